@@ -1,0 +1,76 @@
+"""From layers of rules to one rule for each tool."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from fnmatch import translate
+from functools import cache
+from typing import Any
+
+from gateway.config.rules import Rules, ToolRule
+
+Names = Mapping[str, str]
+"""A server's own names, each with its namespaced name."""
+
+
+def resolve(layers: Sequence[Rules], prefix: str, names: Names) -> dict[str, ToolRule]:
+    """The rule for each own name. A tool is enabled only if every layer allows it; otherwise later layers win."""
+    matches = [_keys_by_tool(layer, prefix, names) for layer in layers]
+
+    @cache
+    def combine(*keys_by_layer: tuple[str, ...]) -> ToolRule:
+        settings = [_settle(layer, keys) for layer, keys in zip(layers, keys_by_layer, strict=True)]
+        merged = {name: value for layer in settings for name, value in layer.items()}
+        return ToolRule.model_construct(**merged | {"enabled": all(layer.get("enabled", True) for layer in settings)})
+
+    return {own: combine(*(tuple(keys.get(own, ())) for keys in matches)) for own in names}
+
+
+def unmatched_keys(layer: Rules, prefix: str, names: Names) -> list[str]:
+    """Keys of `configs` that apply to no tool, which is most likely a typo."""
+    matched = {key for keys in _keys_by_tool(layer, prefix, names).values() for key in keys}
+    return [key for key in layer.configs if key not in matched]
+
+
+def _is_glob(key: str) -> bool:
+    return any(character in key for character in "*?[")
+
+
+def _keys_by_tool(layer: Rules, prefix: str, names: Names) -> dict[str, list[str]]:
+    """A key means the server's own names, or the namespaced ones if it fits none of those.
+
+    Read both ways at once, `search_*` would open every tool of a server called `search`.
+    Only a denial that spells out the prefix is read both ways, as the safer mistake.
+    """
+    as_own, as_namespaced = {own: own for own in names}, {name: own for own, name in names.items()}
+    keys = defaultdict(list)
+    for key, rule in layer.configs.items():
+        tools = _matching(key, as_own)
+        if not tools or (rule.enabled is False and key.startswith(f"{prefix}_")):
+            tools |= _matching(key, as_namespaced)
+        for own in tools:
+            keys[own].append(key)
+    return keys
+
+
+def _matching(key: str, spellings: Mapping[str, str]) -> set[str]:
+    exact = {spellings[key]} if key in spellings else set()
+    if not _is_glob(key):
+        return exact
+    glob = re.compile(translate(key))
+    return exact | {own for spelling, own in spellings.items() if glob.match(spelling)}
+
+
+def _settle(layer: Rules, keys: tuple[str, ...]) -> dict[str, Any]:
+    """Per setting: exact names, then globs, then the default. Among equals a denial wins, else the last."""
+    settings = _given(layer.default_config)
+    for equals in ([key for key in keys if _is_glob(key)], [key for key in keys if not _is_glob(key)]):
+        for key in equals:
+            settings |= _given(layer.configs[key])
+        if any(layer.configs[key].enabled is False for key in equals):
+            settings["enabled"] = False
+    return settings
+
+
+def _given(rule: ToolRule) -> dict[str, Any]:
+    return {name: value for name, value in rule if value is not None}

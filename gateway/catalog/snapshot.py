@@ -1,0 +1,92 @@
+"""Immutable views of what a team may use. A tool that policy disables is in none of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from rapidfuzz import fuzz, process, utils
+
+from gateway.catalog.listing import Listing
+from gateway.catalog.names import namespaced
+from gateway.catalog.overview import overview_of
+from gateway.catalog.policy import resolve, unmatched_keys
+from gateway.catalog.tool import Tool
+from gateway.config.rules import Rules
+from gateway.values import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """One server's part of a catalog."""
+
+    server: str
+    prefix: str
+    description: str
+    """The config's words about the server."""
+    instructions: str
+    """The server's words about itself."""
+    tools: dict[str, Tool]
+    """By namespaced name, in the server's order."""
+    digest: str
+    """Equal digests mean equal content."""
+    unmatched_keys: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, server: str, prefix: str, description: str, listing: Listing, layers: Sequence[Rules] = ()) -> Self:
+        definitions = {definition["name"]: definition for definition in listing.tools}
+        names = namespaced(prefix, definitions)
+        rules = resolve(layers, prefix, names)
+        tools = {
+            name: Tool.of(name, server, definitions[own], rules[own])
+            for own, name in names.items()
+            if rules[own].enabled
+        }
+        policy = [(tool.name, *rules[tool.own_name].__dict__.values()) for tool in tools.values()]
+        unmatched = tuple(key for layer in layers for key in unmatched_keys(layer, prefix, names))
+        identity = digest([server, prefix, description, listing.digest, policy])
+        return cls(server, prefix, description, listing.instructions, tools, identity, unmatched)
+
+    @cached_property
+    def by_own_name(self) -> dict[str, Tool]:
+        return {tool.own_name: tool for tool in self.tools.values()}
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """A team's tools at one moment. It has a shelf for each of the team's servers, empty if the server is down.
+
+    Callers with equal catalogs share one object, so what is derived from it can be kept in a `WeakKeyDictionary`.
+    """
+
+    shelves: dict[str, Shelf]
+    """By server key, in the config's order."""
+    overview: str
+    """What the servers are for, in a few lines. It comes from the config alone, so health never changes it."""
+
+    @classmethod
+    def of(cls, shelves: Iterable[Shelf], overview: str | None = None) -> Self:
+        by_server = {shelf.server: shelf for shelf in shelves}
+        return cls(by_server, overview or overview_of({key: shelf.description for key, shelf in by_server.items()}))
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        return {name: tool for shelf in self.shelves.values() for name, tool in shelf.tools.items()}
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.overview, [shelf.digest for shelf in self.shelves.values()]])
+
+    def nearest(self, name: str, limit: int = 3) -> list[str]:
+        """The names that someone who wrote `name` most likely meant."""
+        wanted = name[-100:].rpartition("__")[2]  # without a host's own prefix
+        scored = process.extract(
+            wanted, list(self.tools), scorer=fuzz.WRatio, processor=utils.default_process, limit=20, score_cutoff=60
+        )
+
+        def closeness(candidate: str) -> float:
+            return max(fuzz.ratio(wanted, candidate), fuzz.ratio(wanted, self.tools[candidate].own_name))
+
+        namesakes = [tool.name for tool in self.tools.values() if tool.own_name == wanted]
+        candidates = dict.fromkeys([*namesakes, *(candidate for candidate, _, _ in scored)])
+        return sorted(candidates, key=closeness, reverse=True)[:limit]

@@ -1,0 +1,60 @@
+"""A tool as one team sees it."""
+
+from typing import Any, Self
+
+from msgspec import Struct
+
+from gateway.config.rules import ToolRule
+from gateway.values import Json
+
+
+class Tool(Struct, frozen=True, omit_defaults=True):
+    name: str
+    """The namespaced name."""
+    server: str
+    """The server's key in the config."""
+    definition: Json
+    """The JSON that the server sent, untouched."""
+    description: str
+    read_only: bool = False
+    deferred: bool = True
+    keywords: tuple[str, ...] = ()
+    input_examples: tuple[Json, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, server: str, definition: Json, rule: ToolRule) -> Self:
+        described = definition.get("description") if rule.description is None else rule.description
+        return cls(
+            name,
+            server,
+            definition,
+            description=described if isinstance(described, str) else "",
+            read_only=_promises_to_only_read(definition) if rule.read_only is None else rule.read_only,
+            deferred=rule.defer_loading is not False,
+            keywords=rule.keywords or (),
+            input_examples=rule.input_examples or (),
+        )
+
+    @property
+    def own_name(self) -> str:
+        name: str = self.definition["name"]
+        return name
+
+    @property
+    def input_schema(self) -> Json:
+        """The server's schema, with the root type that clients insist on. Its inside may be anything."""
+        schema = _mapping(self.definition.get("inputSchema"))
+        return schema if schema.get("type") == "object" else {**schema, "type": "object"}
+
+
+def _promises_to_only_read(definition: Json) -> bool:
+    hints = _mapping(definition.get("annotations"))
+    return (
+        hints.get("readOnlyHint") is True
+        and hints.get("openWorldHint") is not True
+        and _mapping(definition.get("_meta")).get("anthropic/requiresUserInteraction") is not True
+    )
+
+
+def _mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,64 @@
+"""What all parts of the config have in common."""
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+
+class Mistake(ValueError):
+    """A fault in a part of the value being validated. `at` is the path from that value to the part."""
+
+    def __init__(self, message: str, *at: str | int) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    if nearest := get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+class Section(BaseModel):
+    """A mapping in the config file. A key without a value counts as left out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    foreign_keys: ClassVar[frozenset[str]] = frozenset()
+    """Keys that hosts write here and that mean nothing to a gateway."""
+
+    @classmethod
+    def respell(cls, written: dict[str, Any]) -> dict[str, Any]:
+        """Turn other ways to write this section into ours."""
+        return written
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return {} if written is None else written
+        ours = {key: value for key, value in cls.respell(dict(written)).items() if key not in cls.foreign_keys}
+        for key in ours:
+            if key not in cls.model_fields:
+                raise Mistake(f"unknown key `{key}`. {did_you_mean(key, list(cls.model_fields))}", key)
+        return {key: value for key, value in ours.items() if value is not None}
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+"""A path that, if relative, starts at the config file's folder."""
+
+Seconds = Annotated[float, Field(gt=0, le=10**7)]
+
+OneOrMore = BeforeValidator(_listed)
+"""Lets a list of one string be written as that string."""

@@ -1,0 +1,105 @@
+"""The `servers` section."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+
+from gateway.config.prefixes import MAX_PREFIX
+from gateway.config.rules import Rules
+from gateway.config.section import Mistake, Seconds
+
+TRANSPORTS = {"streamable-http": "http", "streamablehttp": "http", "streamable_http": "http", "local": "stdio"}
+
+
+def _check_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise Mistake("this is not the name of an HTTP header. Write `Name: value`.", name)
+        if not value.strip().isascii() or re.search(r"[\r\n]", value.strip()):
+            raise Mistake("a header's value must be one line of ASCII.", name)
+    return {name: value.strip() for name, value in headers.items()}
+
+
+Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+Headers = Annotated[dict[str, Text], AfterValidator(_check_headers)]
+
+
+class ServerConfig(Rules):
+    """One MCP server: a `command` to start, or a `url` to reach."""
+
+    foreign_keys: ClassVar[frozenset[str]] = frozenset(
+        {"alwaysAllow", "autoApprove", "alwaysLoad", "dev", "gallery", "icon", "name", "source", "trust", "version"}
+    )
+
+    command: str | None = Field(None, min_length=1)
+    """The program to start. It speaks MCP on its standard input and output."""
+    args: tuple[Text, ...] = ()
+    env: dict[str, Text] = Field({}, repr=False)
+    """The program's environment, besides HOME, PATH and a few like them."""
+    cwd: str | None = None
+    """Where the program runs. The default is the config file's folder."""
+    url: str | None = Field(None, repr=False)
+    """The address of a streamable HTTP or legacy SSE server."""
+    headers: Headers = Field({}, repr=False)
+    type: Literal["stdio", "http", "sse"] | None = None
+    """The transport. For a `url` the default is to try streamable HTTP, then SSE."""
+
+    description: str = ""
+    """What the server is for. The model reads this to know when to search."""
+    prefix: str | None = Field(None, pattern=rf"^[a-z0-9-]{{1,{MAX_PREFIX}}}$")
+    """What its tools' names start with. The default comes from the server's key."""
+    disabled: bool = False
+    isolation: Literal["user", "team", "shared"] = "user"
+    """Who shares one connection, and so whatever state the server keeps."""
+    roots: bool = False
+    """Whether the server may ask for the client's roots, which can widen its access to files."""
+    timeout_seconds: Seconds = 120
+    """How long a call may go without a reply or progress."""
+    start_timeout_seconds: Seconds = 120
+    """How long the server may take to start and list its tools. A first `npx` or `uvx` downloads in that time."""
+    idle_seconds: Seconds | None = None
+    """Stop the server after this long without a call. By default it keeps running, because it may hold state."""
+
+    @classmethod
+    def respell(cls, written: dict[str, Any]) -> dict[str, Any]:
+        for theirs, ours in (("serverUrl", "url"), ("transport", "type"), ("transportType", "type")):
+            if theirs in written:
+                written.setdefault(ours, written.pop(theirs))
+        if isinstance(kind := written.get("type"), str):
+            written["type"] = TRANSPORTS.get(kind.lower(), kind.lower())
+        if (enabled := written.pop("enabled", None)) is not None:
+            written.setdefault("disabled", not _parse(bool, enabled, "enabled", "true or false"))
+        if (timeout := written.pop("timeout", None)) is not None:
+            # Hosts disagree on the unit, but nobody means under a second or over a quarter of an hour of silence.
+            number = _parse(float, timeout, "timeout", "a number; better, use `timeout_seconds`")
+            written.setdefault("timeout_seconds", number / 1000 if number >= 1000 else number)
+        return written
+
+    @model_validator(mode="after")
+    def _check_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise Mistake("a server needs either `command` or `url`.")
+        has, others = ("command", ("headers",)) if self.command else ("url", ("args", "env", "cwd"))
+        for key in others:
+            if getattr(self, key):
+                raise Mistake(f"`{key}` has no effect on a server with a `{has}`. Remove it.", key)
+        if self.type and (self.type == "stdio") != bool(self.command):
+            raise Mistake(f"`{self.type}` does not fit a server with a `{has}`. Remove `type`.", "type")
+        if self.url is not None and not self.url.lower().startswith(("http://", "https://", "${")):
+            raise Mistake("the address must start with http:// or https://.", "url")
+        return self
+
+    @property
+    def runs_toolsift(self) -> bool:
+        """Whether this is how a host starts `toolsift serve`."""
+        words = [PureWindowsPath(word).stem.partition("@")[0] for word in (self.command or "", *self.args)]
+        return "serve" in words and ("toolsift" in words or words[1:3] == ["-m", "gateway"])
+
+
+def _parse(kind: type, value: Any, key: str, wanted: str) -> Any:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValueError:
+        raise Mistake(f"write {wanted}.", key) from None

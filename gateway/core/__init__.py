@@ -1,0 +1,1 @@
+"""The gateway itself, and a team's view of it."""

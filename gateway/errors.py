@@ -1,0 +1,40 @@
+"""Failures that toolsift expects. Their messages name the cause and the way out, and are safe to show."""
+
+
+class ToolsiftError(Exception):
+    """The base of every expected failure. Anything else is a crash."""
+
+
+class ConfigError(ToolsiftError):
+    """The configuration cannot be used."""
+
+
+class CallError(ToolsiftError):
+    """The gateway refused a request or could not finish it."""
+
+    outcome = "refused"
+    """One word for logs and metrics."""
+
+
+class NotFound(CallError):
+    """There is no such tool, prompt or resource, or the caller may not know of it."""
+
+    outcome = "unknown"
+
+
+class Overloaded(CallError):
+    """A stated limit was reached. The request did not run."""
+
+    outcome = "limited"
+
+
+class Unavailable(CallError):
+    """The server cannot be reached. The request did not run."""
+
+    outcome = "unavailable"
+
+
+class Interrupted(CallError):
+    """The server took the request and gave no usable answer. It may have run."""
+
+    outcome = "interrupted"

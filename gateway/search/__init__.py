@@ -1,0 +1,1 @@
+"""Finding tools: by words, by meaning, by pattern. No I/O."""

@@ -1,0 +1,128 @@
+"""Stores in SQLite files."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from gateway.state.store import StoreError
+from gateway.values import compact
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+SCHEMA = f"""
+    PRAGMA auto_vacuum = FULL;
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS entries (
+        space TEXT NOT NULL, key TEXT NOT NULL, expires REAL, value BLOB NOT NULL, UNIQUE (space, key)
+    );
+    CREATE INDEX IF NOT EXISTS expiry ON entries (expires) WHERE expires IS NOT NULL;
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+SELECT = "SELECT key, value FROM entries WHERE space = ? AND (expires IS NULL OR expires > ?)"
+AMONG = "AND key IN (SELECT value FROM json_each(?))"
+EVICT = """
+    DELETE FROM entries WHERE rowid IN (
+        SELECT rowid FROM (
+            SELECT rowid, sum(length(value)) OVER newest_first AS held, row_number() OVER newest_first AS place
+            FROM entries WHERE space = ? WINDOW newest_first AS (ORDER BY rowid DESC)
+        ) WHERE held > ? AND place > ?
+    )
+"""
+
+
+class SqliteStore:
+    """A file that only the user can read, opened on first use and worked on by a thread of its own."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._database: sqlite3.Connection | None = None
+
+    async def get(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
+        query = f"{SELECT} {AMONG}"
+        return await self._run(lambda db: dict(db.execute(query, (space, time.time(), compact(keys)))), {})
+
+    async def all(self, space: str) -> dict[str, bytes]:
+        return await self._run(lambda db: dict(db.execute(SELECT, (space, time.time()))), {})
+
+    async def put(
+        self, space: str, entries: Mapping[str, bytes], *, seconds: float | None = None, capacity: int | None = None
+    ) -> None:
+        def write(db: sqlite3.Connection) -> None:
+            expires = None if seconds is None else time.time() + seconds
+            db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
+            rows = ((space, key, expires, value) for key, value in entries.items())
+            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+            if capacity is not None:
+                db.execute(EVICT, (space, capacity, len(entries)))
+
+        await self._run(write, None)
+
+    async def delete(self, space: str, keys: Sequence[str]) -> None:
+        def remove(db: sqlite3.Connection) -> None:
+            db.execute(f"DELETE FROM entries WHERE space = ? {AMONG}", (space, compact(keys)))
+
+        await self._run(remove, None)
+
+    async def aclose(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
+        self._thread.shutdown()
+
+    async def _run(self, work: Callable[[sqlite3.Connection], T], nothing: T) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work, nothing)
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T], nothing: T) -> T:
+        try:
+            self._database = self._database or self._open()
+            with self._database as database:
+                return work(database)
+        except (sqlite3.Error, OSError) as error:
+            self._close()
+            self._failed(error)
+            return nothing
+
+    def _failed(self, error: Exception) -> None:
+        raise StoreError(f"Cannot use {self.path}: {error}. Mend or move the file, or set another `state_dir`.")
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.touch(mode=0o600)
+        self._database = database = sqlite3.connect(self.path, timeout=30)
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise sqlite3.DataError("a newer toolsift wrote it")
+        if version == 0:
+            database.executescript(SCHEMA)
+        with suppress(sqlite3.OperationalError):  # another process is switching it at this moment
+            database.execute("PRAGMA journal_mode = WAL")
+        database.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000")
+        return database
+
+    def _close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+
+class SqliteCache(SqliteStore):
+    """A store whose content can be made again: a failure is a miss, and a damaged file is replaced."""
+
+    _complaint = ""
+
+    def _failed(self, error: Exception) -> None:
+        if str(error) != self._complaint:
+            self._complaint = str(error)
+            logger.warning("Cannot use the cache %s, so its content is made again: %s", self.path, error)
+        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            for suffix in ("", "-wal", "-shm"):
+                with suppress(OSError):
+                    Path(f"{self.path}{suffix}").unlink()

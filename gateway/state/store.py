@@ -1,0 +1,41 @@
+"""The small interface behind which state is kept."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from gateway.errors import ToolsiftError
+
+
+class StoreError(ToolsiftError):
+    """The store cannot be read or written just now."""
+
+
+class Store(Protocol):
+    """Bytes by key, in named spaces. Several processes may use one store at once."""
+
+    async def get(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
+        """Those of `keys` that are there."""
+
+    async def all(self, space: str) -> dict[str, bytes]: ...
+
+    async def put(
+        self, space: str, entries: Mapping[str, bytes], *, seconds: float | None = None, capacity: int | None = None
+    ) -> None:
+        """Keep `entries` for `seconds`. Beyond `capacity` bytes in the space, its oldest other entries go."""
+
+    async def delete(self, space: str, keys: Sequence[str]) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class State:
+    cache: Store
+    """What can be made again: servers' lists, vectors. It never raises: a failed read is a miss."""
+    data: Store
+    """What is the user's: stored results, snapshots, approvals, usage. It is never discarded."""
+
+    async def aclose(self) -> None:
+        await self.cache.aclose()
+        await self.data.aclose()
