@@ -1,0 +1,32 @@
+"""What a search found, before it is put into any caller's format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gateway.catalog import Catalog, Tool
+from gateway.search.request import SearchRequest
+
+
+@dataclass(frozen=True)
+class Hit:
+    tool: Tool
+    score: float = 0.0
+    """Comparable within one search only."""
+    parts: Mapping[str, float] = field(default_factory=dict)
+    """What each signal added to the score."""
+    matched: tuple[str, ...] = ()
+    """The stems that query and tool share, or the text that a pattern matched."""
+
+
+@dataclass(frozen=True)
+class Found:
+    request: SearchRequest
+    catalog: Catalog
+    hits: tuple[Hit, ...]
+    """The best first."""
+    total: int
+    """How many tools a pattern or listing has before `limit` cuts it. For a query, the number of hits."""
+    pending: tuple[str, ...] = ()
+    """What is still on its way, and could change the answer."""
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each server that is down."""

@@ -1,0 +1,98 @@
+"""MCP results for `search_tools` and `describe_tools`. Hosts show the text or the JSON, so each is complete alone."""
+
+from collections.abc import Iterator, Sequence
+
+from gateway.catalog import Catalog
+from gateway.search.entries import clip, entries, whole_entry
+from gateway.search.found import Found
+from gateway.search.request import MAX_LIMIT, SearchError
+from gateway.values import Json, compact, error_result, text_block
+
+MAX_INSTRUCTIONS = 2000
+"""Characters in a listing. `describe_tools` gives them whole."""
+MAX_REASON = 300
+
+
+def search_result(found: Found) -> Json:
+    tools = entries([hit.tool for hit in found.hits])
+    reply: Json = {
+        "tool_references": [{"type": "tool_reference", "tool_name": tool["name"]} for tool in tools],
+        "tools": tools,
+    }
+    shelf = None if found.request.query or found.request.pattern else found.request.shelf_in(found.catalog)
+    if shelf and shelf.instructions:
+        reply["instructions"] = {shelf.server: clip(shelf.instructions, MAX_INSTRUCTIONS)}
+    if found.total > len(tools):
+        reply["total"] = found.total
+    if found.pending:
+        reply["pending"] = list(found.pending)
+    if found.unavailable:
+        reply["unavailable"] = {server: clip(reason, MAX_REASON) for server, reason in found.unavailable.items()}
+    if not tools:
+        reply["overview"] = found.catalog.overview
+    if note := " ".join(_advice(found, tools)):
+        reply["note"] = note
+    return _result(reply)
+
+
+def search_failure(error: SearchError) -> Json:
+    structured = {"error_code": error.code, "message": str(error)}
+    return {**error_result(f"{error.code}: {error}"), "structuredContent": structured}
+
+
+def describe_result(catalog: Catalog, names: Sequence[str]) -> Json:
+    """Whole definitions. It is an error only if no name is known."""
+    tools = [catalog.tools[name] for name in dict.fromkeys(names) if name in catalog.tools]
+    reply: Json = {"tools": [_rest_of(tool.definition, tool.input_examples) | whole_entry(tool) for tool in tools]}
+    if instructions := {tool.server: text for tool in tools if (text := catalog.shelves[tool.server].instructions)}:
+        reply["instructions"] = instructions
+    if unknown := [name for name in dict.fromkeys(names) if name not in catalog.tools]:
+        # A suggestion reads every name in the catalog, so only the first few get one.
+        reply["unknown"] = {clip(name, 100): catalog.nearest(name) if n < 3 else [] for n, name in enumerate(unknown)}
+    if not tools:
+        reply["note"] = "Give `names` as search_tools returns them."
+    return _result(reply) if tools else {**_result(reply), "isError": True}
+
+
+def _rest_of(definition: Json, examples: Sequence[Json]) -> Json:
+    rest = {key: value for key, value in definition.items() if key != "icons"}  # images, often inline
+    return {**rest, "input_examples": list(examples)} if examples else rest
+
+
+def _advice(found: Found, tools: list[Json]) -> Iterator[str]:
+    if not tools:
+        yield "No tool matches. Try other words, or list one of the servers with `server`."
+    if found.total > len(tools):
+        yield f"These are {len(tools)} of {found.total}; `limit`: {min(found.total, MAX_LIMIT)} shows more."
+    if any("inputSchema" not in tool or "abridged" in tool or tool["description"].endswith("…") for tool in tools):
+        yield "describe_tools gives whole definitions."
+
+
+def _result(reply: Json) -> Json:
+    return {"content": [text_block("\n\n".join(_paragraphs(reply)))], "structuredContent": reply}
+
+
+def _paragraphs(reply: Json) -> Iterator[str]:
+    yield from map(_tool_text, reply["tools"])
+    for server, instructions in reply.get("instructions", {}).items():
+        yield f"Instructions of {server}: {instructions}"
+    for name, nearest in reply.get("unknown", {}).items():
+        yield f"There is no tool {name}." + (f" Did you mean {', '.join(nearest)}?" if nearest else "")
+    if "note" in reply:
+        yield reply["note"]
+    if "overview" in reply:
+        yield f"Servers: {reply['overview']}"
+    if "pending" in reply:
+        yield f"Not ready yet, so a later search may find more: {', '.join(reply['pending'])}."
+    for server, reason in reply.get("unavailable", {}).items():
+        yield f"{server} is unavailable: {reason}"
+
+
+def _tool_text(entry: Json) -> str:
+    heading = entry["name"] + entry.get("signature", "") + (" [read-only]" if entry["read_only"] else "")
+    details = [
+        f"{key}{' (abridged)' if entry.get('abridged') else ''}: {compact(entry[key])}"
+        for key in ("inputSchema", "outputSchema", "annotations", "input_examples")
+        if key in entry
+    ]
+    return "\n".join(filter(None, [heading, entry["description"], *details]))
