@@ -21,7 +21,7 @@ def resolve(layers: Sequence[Rules], prefix: str, names: Names) -> dict[str, Too
     def combine(*keys_by_layer: tuple[str, ...]) -> ToolRule:
         settings = [_settle(layer, keys) for layer, keys in zip(layers, keys_by_layer, strict=True)]
         merged = {name: value for layer in settings for name, value in layer.items()}
-        return ToolRule.model_construct(**merged | {"enabled": all(layer.get("enabled", True) for layer in settings)})
+        return ToolRule().model_copy(update=merged | {"enabled": all(layer.get("enabled", True) for layer in settings)})
 
     return {own: combine(*(tuple(keys.get(own, ())) for keys in matches)) for own in names}
 

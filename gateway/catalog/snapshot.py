@@ -1,6 +1,6 @@
 """Immutable views of what a team may use. A tool that policy disables is in none of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -33,15 +33,20 @@ class Shelf:
     unmatched_keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, server: str, prefix: str, description: str, listing: Listing, layers: Sequence[Rules] = ()) -> Self:
+    def of(
+        cls,
+        server: str,
+        prefix: str,
+        description: str,
+        listing: Listing,
+        layers: Sequence[Rules] = (),
+        admits: Callable[[Tool], bool] = lambda tool: True,
+    ) -> Self:
         definitions = {definition["name"]: definition for definition in listing.tools}
         names = namespaced(prefix, definitions)
         rules = resolve(layers, prefix, names)
-        tools = {
-            name: Tool.of(name, server, definitions[own], rules[own])
-            for own, name in names.items()
-            if rules[own].enabled
-        }
+        enabled = (Tool.of(names[own], server, definitions[own], rule) for own, rule in rules.items() if rule.enabled)
+        tools = {tool.name: tool for tool in enabled if admits(tool)}
         policy = [(tool.name, *rules[tool.own_name].__dict__.values()) for tool in tools.values()]
         unmatched = tuple(key for layer in layers for key in unmatched_keys(layer, prefix, names))
         identity = digest([server, prefix, description, listing.digest, policy])
@@ -72,6 +77,10 @@ class Catalog:
     @cached_property
     def tools(self) -> dict[str, Tool]:
         return {name: tool for shelf in self.shelves.values() for name, tool in shelf.tools.items()}
+
+    @cached_property
+    def pinned(self) -> list[Tool]:
+        return [tool for tool in self.tools.values() if not tool.deferred]
 
     @cached_property
     def digest(self) -> str:

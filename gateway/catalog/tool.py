@@ -46,6 +46,10 @@ class Tool(Struct, frozen=True, omit_defaults=True):
         schema = _mapping(self.definition.get("inputSchema"))
         return schema if schema.get("type") == "object" else {**schema, "type": "object"}
 
+    def summary(self) -> Json:
+        known_by = {"name": self.name, "server": self.server, "tool": self.own_name, "read_only": self.read_only}
+        return known_by | {"description": self.description, "inputSchema": self.input_schema}
+
 
 def _promises_to_only_read(definition: Json) -> bool:
     hints = _mapping(definition.get("annotations"))

@@ -1,10 +1,14 @@
 """What all parts of the config have in common."""
 
+from contextvars import ContextVar
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+REMARKS = ("x-", "_", "$", "//")
+"""Keys that start so hold YAML anchors, `$schema`, or comments in JSON."""
 
 
 class Mistake(ValueError):
@@ -39,16 +43,22 @@ class Section(BaseModel):
     def _check_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return {} if written is None else written
-        ours = {key: value for key, value in cls.respell(dict(written)).items() if key not in cls.foreign_keys}
+        ours = {
+            key: value
+            for key, value in cls.respell(dict(written)).items()
+            if key not in cls.foreign_keys and not key.startswith(REMARKS)
+        }
         for key in ours:
             if key not in cls.model_fields:
                 raise Mistake(f"unknown key `{key}`. {did_you_mean(key, list(cls.model_fields))}", key)
         return {key: value for key, value in ours.items() if value is not None}
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+config_folder: ContextVar[Path] = ContextVar("config_folder")
+
+
+def _beside_config(path: Path) -> Path:
+    return config_folder.get(Path()) / path.expanduser()
 
 
 def _listed(value: Any) -> Any:

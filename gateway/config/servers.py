@@ -33,22 +33,22 @@ class ServerConfig(Rules):
         {"alwaysAllow", "autoApprove", "alwaysLoad", "dev", "gallery", "icon", "name", "source", "trust", "version"}
     )
 
-    command: str | None = Field(None, min_length=1)
+    command: str | None = Field(default=None, min_length=1)
     """The program to start. It speaks MCP on its standard input and output."""
     args: tuple[Text, ...] = ()
-    env: dict[str, Text] = Field({}, repr=False)
+    env: dict[str, Text] = Field(default={}, repr=False)
     """The program's environment, besides HOME, PATH and a few like them."""
     cwd: str | None = None
     """Where the program runs. The default is the config file's folder."""
-    url: str | None = Field(None, repr=False)
+    url: str | None = Field(default=None, repr=False)
     """The address of a streamable HTTP or legacy SSE server."""
-    headers: Headers = Field({}, repr=False)
+    headers: Headers = Field(default={}, repr=False)
     type: Literal["stdio", "http", "sse"] | None = None
     """The transport. For a `url` the default is to try streamable HTTP, then SSE."""
 
     description: str = ""
     """What the server is for. The model reads this to know when to search."""
-    prefix: str | None = Field(None, pattern=rf"^[a-z0-9-]{{1,{MAX_PREFIX}}}$")
+    prefix: str | None = Field(default=None, pattern=rf"^[a-z0-9-]{{1,{MAX_PREFIX}}}$")
     """What its tools' names start with. The default comes from the server's key."""
     disabled: bool = False
     isolation: Literal["user", "team", "shared"] = "user"
@@ -61,6 +61,12 @@ class ServerConfig(Rules):
     """How long the server may take to start and list its tools. A first `npx` or `uvx` downloads in that time."""
     idle_seconds: Seconds | None = None
     """Stop the server after this long without a call. By default it keeps running, because it may hold state."""
+    refresh_seconds: Seconds = 6 * 3600
+    """When a cached list of tools is this old, it is read again in the background."""
+    team_env: tuple[str, ...] = ()
+    """The keys of `env` that a team's own file may set."""
+    team_headers: tuple[str, ...] = ()
+    """The `headers` that a team's own file may set."""
 
     @classmethod
     def respell(cls, written: dict[str, Any]) -> dict[str, Any]:

@@ -29,12 +29,18 @@ class Store(Protocol):
     async def aclose(self) -> None: ...
 
 
+class Rates(Protocol):
+    async def take(self, key: str, per_minute: int) -> float:
+        """Use up one of `per_minute`, and answer 0. If none is left, the seconds until there is one."""
+
+
 @dataclass(frozen=True)
 class State:
     cache: Store
     """What can be made again: servers' lists, vectors. It never raises: a failed read is a miss."""
     data: Store
     """What is the user's: stored results, snapshots, approvals, usage. It is never discarded."""
+    rates: Rates
 
     async def aclose(self) -> None:
         await self.cache.aclose()

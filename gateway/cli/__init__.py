@@ -1,0 +1,50 @@
+"""The commands: parse, call the core, print. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gateway.cli import catalog, demo, doctor, export, insights, login, serve, setup
+from gateway.cli.output import complain
+from gateway.errors import ConfigError, ToolsiftError
+from gateway.version import __version__
+
+app = typer.Typer(
+    help="An MCP gateway that shows a model a few tools and finds the rest on demand.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(serve.serve)
+app.command()(serve.connect)
+app.command()(demo.demo)
+app.command()(catalog.tools)
+app.command()(catalog.call)
+app.add_typer(export.app, name="export")
+for group in (setup, doctor, login, insights):
+    app.add_typer(group.app)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"toolsift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Exits with 0 for success, 1 for a failure, and 2 for a mistake in the command line or the config."""
+    try:
+        app(prog_name="toolsift")
+    except ToolsiftError as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

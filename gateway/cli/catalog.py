@@ -1,0 +1,102 @@
+"""`tools` and `call`."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gateway.cli.options import AsJson, ConfigFile, TeamName
+from gateway.cli.output import complain, print_json, print_table, say
+from gateway.cli.running import started, with_team
+
+if TYPE_CHECKING:
+    from gateway.core import Team
+
+
+def tools(
+    config: ConfigFile = None,
+    team: TeamName = None,
+    server: Annotated[str | None, typer.Option(help="Only this server's tools.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a team's tools. Exits with 1 if a server is unavailable."""
+
+    async def work(team: "Team") -> bool:
+        from gateway.search import SearchRequest
+
+        catalog = await started(team)
+        listed = (SearchRequest(server=server).shelf_in(catalog) or catalog).tools.values()
+        if as_json:
+            print_json([tool.summary() | {"defer_loading": tool.deferred} for tool in listed])
+        else:
+            marks = (["read-only" * tool.read_only, "pinned" * (not tool.deferred)] for tool in listed)
+            rows = (
+                (tool.name, ", ".join(filter(None, mark)), tool.description)
+                for tool, mark in zip(listed, marks, strict=True)
+            )
+            print_table(("Tool", "", "Description"), rows)
+            complain(f"{len(listed)} tools", "dim")
+        return not team.unavailable
+
+    raise typer.Exit(0 if with_team(config, team, work) else 1)
+
+
+def call(
+    name: Annotated[str, typer.Argument(help="The tool's namespaced name.")],
+    arguments: Annotated[str, typer.Argument(metavar="[JSON]", help="Its arguments; - reads them from stdin.")] = "{}",
+    config: ConfigFile = None,
+    team: TeamName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Call a tool and print its result. Exits with 1 if the call fails."""
+    parsed = _parse(sys.stdin.read() if arguments == "-" else arguments)
+
+    async def work(team: "Team") -> dict[str, Any]:
+        from mcp.shared.exceptions import MCPError
+
+        from gateway.core import Call
+        from gateway.core.mending import unknown_tool, words_of
+        from gateway.errors import CallError, NotFound
+        from gateway.values import error_result
+
+        try:
+            return await team.call(Call(name, parsed))
+        except NotFound:
+            return error_result(str(unknown_tool(name, await started(team))))
+        except CallError as error:
+            return error_result(str(error))
+        except MCPError as error:
+            return error_result(words_of(error))
+
+    result = with_team(config, team, work)
+    if as_json:
+        print_json(result)
+    else:
+        (complain if result.get("isError") else say)(_readable(result))
+    raise typer.Exit(1 if result.get("isError") else 0)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        if isinstance(arguments := json.loads(text), dict):
+            return arguments
+        fault = "it is not an object"
+    except (ValueError, RecursionError) as error:
+        fault = str(error)
+    raise typer.BadParameter(f"""{fault}. Write the arguments as in '{{"path": "notes.txt"}}'.""", param_hint="JSON")
+
+
+def _readable(result: dict[str, Any]) -> str:
+    def words(block: Any) -> str:
+        match block:
+            case {"text": str(text)} | {"resource": {"text": str(text)}}:
+                return text
+            case {"type": kind, "data": str()} | {"type": kind, "resource": {"blob": str()}}:
+                return f"[{kind}: use --json to get its data]"
+            case _:
+                return json.dumps(block, ensure_ascii=False)
+
+    if blocks := result.get("content"):
+        return "\n".join(map(words, blocks if isinstance(blocks, list) else [blocks]))
+    return json.dumps(result.get("structuredContent", {}), indent=2, ensure_ascii=False)

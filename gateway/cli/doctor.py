@@ -1,0 +1,5 @@
+"""`doctor` and `schema`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`insights`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`login`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,84 @@
+"""Running a command's work: the event loop, signals, and a gateway that is always closed again."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import typer
+
+from gateway.cli.output import complain, console
+
+if TYPE_CHECKING:
+    from gateway.catalog import Catalog
+    from gateway.config import Config
+    from gateway.core import Gateway, Team
+
+T = TypeVar("T")
+
+
+def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = False) -> T:
+    """A signal cancels the work, which unwinds. With `until_signal`, that is its normal end."""
+    import anyio
+
+    async def main() -> T:
+        with anyio.CancelScope() as scope:
+            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                with suppress(NotImplementedError, AttributeError):  # on Windows, Ctrl-C cancels by itself
+                    asyncio.get_running_loop().add_signal_handler(getattr(signal, name), scope.cancel)
+            return await work()
+        raise typer.Exit(0 if until_signal else 130)
+
+    return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
+
+
+def load(file: Path | None) -> "Config":
+    from gateway.config import load_config
+
+    return load_config(file)
+
+
+@asynccontextmanager
+async def gateway_of(config: "Config", log_level: str | None = None) -> AsyncIterator["Gateway"]:
+    from gateway.core import Gateway
+    from gateway.logs import start_logging
+
+    log = config.settings.log
+    start_logging(config.secrets, log.model_copy(update={"level": log_level or log.level}))
+    async with Gateway.open(config) as gateway:
+        yield gateway
+
+
+def with_team(file: Path | None, name: str | None, work: Callable[["Team"], Awaitable[T]]) -> T:
+    """For a command that does one thing with a team and exits. It reports failed servers itself."""
+    from gateway.config import Caller
+
+    config = load(file)
+    caller = Caller(config.team_named(name))
+
+    async def main() -> T:
+        async with gateway_of(config, "error") as gateway:
+            return await work(gateway.team(caller))
+
+    return run(main)
+
+
+async def started(team: "Team", partial: bool = True) -> "Catalog":
+    """The team's catalog once every server has started or failed. Shows progress, then what is amiss."""
+    with console(stderr=True).status("") as status:
+        while starting := team.starting:
+            from rich.text import Text
+
+            done = len(team.links) - len(starting)
+            status.update(Text(f"Starting servers: {done} of {len(team.links)}. Waiting for {', '.join(starting[:4])}"))
+            await asyncio.sleep(0.02)
+    catalog = await team.complete_catalog(partial)
+    for server, reason in team.unavailable.items():
+        complain(f"{server} is unavailable: {reason}", "yellow")
+    for shelf in catalog.shelves.values():
+        for key in shelf.unmatched_keys if shelf.server not in team.unavailable else ():
+            complain(f"Warning: `{key}` in the `configs` of {shelf.server} matches no tool, so its rule has no effect.")
+    return catalog

@@ -1,0 +1,93 @@
+"""`serve` and `connect`."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from gateway.cli.options import ConfigFile, TeamName
+from gateway.cli.running import gateway_of, load, run
+from gateway.errors import ConfigError
+
+
+def serve(
+    config: ConfigFile = None,
+    team: TeamName = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="On stdio, list every tool instead of the search tools.")
+    ] = False,
+    http: Annotated[bool, typer.Option("--http", help="Serve every team over HTTP instead of one on stdio.")] = False,
+    host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port to listen on. Default: 8765.")] = None,
+) -> None:
+    """Serve MCP on standard input and output, or over HTTP."""
+    if http and (full or team):
+        raise typer.BadParameter(
+            "over HTTP the path chooses: /mcp/full, /teams/{team}/mcp.", param_hint="--full, --team"
+        )
+    if not http and (host or port is not None):
+        raise typer.BadParameter("add --http.", param_hint="--host, --port")
+    loaded = load(config)
+    team_name = None if http else loaded.team_named(team)
+
+    async def work() -> None:
+        from gateway.config import Caller
+        from gateway.core.reloading import follow_config
+
+        async with gateway_of(loaded) as gateway:
+            gateway.tasks.start(follow_config(gateway))
+            if team_name is None:
+                from gateway.serve.http.server import serve_http
+
+                settings = loaded.settings.http
+                await serve_http(gateway, host or settings.host, settings.port if port is None else port)
+            else:
+                from gateway.serve.stdio import serve_stdio
+                from gateway.serve.surfaces import FullSurface, SearchSurface
+
+                await serve_stdio((FullSurface if full else SearchSurface)(gateway.team(Caller(team_name))))
+
+    run(work, until_signal=True)
+
+
+def connect(
+    url: Annotated[
+        str, typer.Argument(help="An MCP path of a running gateway, such as https://tools.example.com/mcp.")
+    ],
+    token_env: Annotated[str | None, typer.Option(help="The variable that holds your bearer token.")] = None,
+    team: TeamName = None,
+    config: Annotated[Path | None, typer.Option("-c", "--config", hidden=True)] = None,
+) -> None:
+    """Relay standard input and output to a gateway that runs elsewhere."""
+    from urllib.parse import quote, urlsplit
+
+    from gateway.config import Caller, load_config
+
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.netloc:
+        raise typer.BadParameter("it must start with http:// or https://.", param_hint="URL")
+    if token_env and not os.environ.get(token_env):
+        raise ConfigError(f"The variable {token_env} is not set. Put your token in it.")
+    if not address.path.strip("/"):
+        url = address._replace(path=f"/teams/{quote(team)}/mcp" if team else "/mcp").geturl()
+    # The far gateway is this one's only server, so reconnecting and both protocol eras come with it.
+    server = {
+        "url": url,
+        "type": "http",
+        "headers": {"Authorization": f"Bearer ${{{token_env}}}"} if token_env else {},
+        "roots": True,
+        "timeout_seconds": 24 * 3600,
+    }
+
+    async def work(folder: str) -> None:
+        from gateway.serve.stdio import serve_stdio
+        from gateway.serve.surfaces import ServerSurface
+
+        content = {"servers": {"toolsift": server}, "search": {"ranker": "bm25"}, "state_dir": folder}
+        async with gateway_of(load_config(Path(folder, "connect"), content)) as gateway:
+            await serve_stdio(ServerSurface(gateway.team(Caller("default")), "toolsift"))
+
+    with TemporaryDirectory(prefix="toolsift-") as folder:
+        run(lambda: work(folder), until_signal=True)

@@ -1,0 +1,5 @@
+"""`init` and `install`."""
+
+import typer
+
+app = typer.Typer()

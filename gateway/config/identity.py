@@ -1,0 +1,7 @@
+"""The `jwt` section."""
+
+from gateway.config.section import Section
+
+
+class JwtConfig(Section):
+    """Tokens from an identity provider."""

@@ -1,0 +1,118 @@
+"""The config as the rest of the gateway uses it: who may call, and how to reach a server for them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gateway.config.document import Where
+from gateway.config.secrets import Secrets
+from gateway.config.section import did_you_mean
+from gateway.config.settings import Settings
+from gateway.config.teams import Grant, TeamConfig
+from gateway.errors import ConfigError
+from gateway.values import digest
+
+
+class Caller(NamedTuple):
+    team: str
+    user: str = ""
+    """Empty where a team's users cannot be told apart."""
+
+    @property
+    def id(self) -> str:
+        """Different for different callers, and safe as a file name."""
+        return ".".join(map(file_name, self if self.user else [self.team]))
+
+
+def file_name(text: str) -> str:
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}", text):
+        return text
+    return f"{re.sub(r'[^a-z0-9]+', '-', text.lower()).strip('-')[:24] or 'x'}+{digest(text)[:16]}"
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    """All that decides what a connection to a server is. When any of it changes, the server restarts."""
+
+    server: str
+    command: str | None
+    args: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    cwd: str
+    url: str | None
+    headers: tuple[tuple[str, str], ...]
+    type: str | None
+    isolation: str
+    roots: bool
+    timeout_seconds: float
+    start_timeout_seconds: float
+    idle_seconds: float | None
+    refresh_seconds: float
+    problem: str | None
+    """Why the server is kept off."""
+
+    def __repr__(self) -> str:
+        return f"<Launch of {self.server!r}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    path: Path
+    settings: Settings
+    teams: Mapping[str, TeamConfig]
+    """With their limits filled in, and without servers that are disabled."""
+    problems: Mapping[Where, str]
+    """Why a server is kept off: by `("servers", key)`, or for one team by `("teams", team, "servers", key)`."""
+    secrets: Secrets
+    files: tuple[Path, ...]
+    """The files and folders that it was read from."""
+
+    def team_named(self, name: str | None) -> str:
+        """`name` if there is such a team; without a name, the only team."""
+        if name is None and len(self.teams) == 1:
+            return next(iter(self.teams))
+        if name is None:
+            raise ConfigError(f"{self.path}: name a team with --team. {did_you_mean('', list(self.teams))}")
+        if name not in self.teams:
+            raise ConfigError(f"{self.path}: there is no team `{name}`. {did_you_mean(name, list(self.teams))}")
+        return name
+
+    @cached_property
+    def callers_by_token_hash(self) -> dict[str, tuple[Caller, ...]]:
+        callers: dict[str, tuple[Caller, ...]] = {}
+        for name, team in self.teams.items():
+            for key, user in {token.hash: token.name for token in team.tokens}.items():
+                callers[key] = (*callers.get(key, ()), Caller(name, user or ""))
+        return callers
+
+    def launch(self, key: str, caller: Caller) -> Launch:
+        server = self.settings.servers[key]
+        grant = self.teams[caller.team].servers.get(key, Grant())
+
+        def fill(text: str) -> str:
+            if "${" not in text:
+                return text
+            return text.replace("${TEAM}", file_name(caller.team)).replace("${CALLER}", caller.id)
+
+        headers = {name.lower(): value for name, value in (*server.headers.items(), *grant.headers.items())}
+        return Launch(
+            server=key,
+            command=server.command and fill(server.command),
+            args=tuple(map(fill, server.args)),
+            env=tuple((name, fill(value)) for name, value in sorted((server.env | grant.env).items())),
+            cwd=str(self.path.parent / Path(fill(server.cwd or "")).expanduser()),
+            url=server.url and fill(server.url),
+            headers=tuple((name, fill(value)) for name, value in sorted(headers.items())),
+            type=server.type,
+            isolation=server.isolation,
+            roots=server.roots,
+            timeout_seconds=server.timeout_seconds,
+            start_timeout_seconds=server.start_timeout_seconds,
+            idle_seconds=server.idle_seconds,
+            refresh_seconds=server.refresh_seconds,
+            problem=self.problems.get(("servers", key)) or self.problems.get(("teams", caller.team, "servers", key)),
+        )

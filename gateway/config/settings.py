@@ -1,0 +1,105 @@
+"""The config file as a whole."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from platformdirs import user_state_path
+from pydantic import Field, PositiveInt, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from gateway.config.identity import JwtConfig
+from gateway.config.operations import LogConfig, StateConfig, TracingConfig
+from gateway.config.prefixes import prefix_of
+from gateway.config.search import SearchConfig
+from gateway.config.section import REMARKS, ConfigPath, Mistake, OneOrMore, Seconds, Section, did_you_mean
+from gateway.config.servers import ServerConfig
+from gateway.config.teams import Allowance, Limits, TeamConfig
+from gateway.config.usage import UsageConfig
+
+
+class HttpConfig(Section):
+    """Where `serve --http` listens."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8765, ge=0, le=65535)
+    allowed_hosts: Annotated[tuple[str, ...], OneOrMore] = ()
+    """Names by which callers reach the gateway, besides `public_url`, `localhost` and its addresses."""
+    allowed_origins: Annotated[tuple[str, ...], OneOrMore] = ()
+    """Origins of other web pages that may send requests."""
+    drain_seconds: float = Field(default=25, ge=0)
+    """How long calls in flight may go on after SIGTERM."""
+
+
+class ResultsConfig(Section):
+    """Results of `call_tool` and `call_read_tool` that are too large for a model's context."""
+
+    max_bytes: int = Field(default=60_000, ge=1000)
+    """Text beyond this is held back for `read_result`. The default stays under hosts' cap of 25,000 tokens."""
+    keep_seconds: Seconds = 3600
+    keep_megabytes: PositiveInt = 256
+    """For each team. Beyond it, the oldest results go first."""
+
+
+class Settings(Section, BaseSettings):
+    """A toolsift config. Any scalar can be overridden as `TOOLSIFT_<SECTION>__<KEY>`."""
+
+    model_config = SettingsConfigDict(env_prefix="TOOLSIFT_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    servers: dict[str, ServerConfig] = {}
+    teams: dict[str, TeamConfig] | None = None
+    """A mapping, or a folder of `<team>.yaml` files. Without it, one team `default` has every server."""
+    team_files: dict[str, Allowance] = {}
+    """What files in the `teams` folder may do, by team name or glob. The last match counts."""
+    limits: Limits = Limits()
+    """For each team that has none of its own."""
+    search: SearchConfig = SearchConfig()
+    results: ResultsConfig = ResultsConfig()
+    http: HttpConfig = HttpConfig()
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s@]+(/\S*)?$")
+    """The gateway's address as callers see it, when it stands behind a proxy."""
+    state_dir: ConfigPath = Field(default_factory=lambda: user_state_path("toolsift"))
+    """Where caches and data are kept. The default is the user's state folder."""
+    state: StateConfig = StateConfig()
+    jwt: JwtConfig | None = None
+    usage: UsageConfig = UsageConfig()
+    log: LogConfig = LogConfig()
+    tracing: TracingConfig = TracingConfig()
+    env_file: ConfigPath | None = None
+    """A file of `NAME=value` lines for `${NAME}`. The real environment wins over it."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], *_: Any, **sources: PydanticBaseSettingsSource
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return sources["env_settings"], sources["init_settings"]
+
+    @classmethod
+    def own_part(cls, written: dict[str, Any]) -> dict[str, Any]:
+        """A host's file has many keys besides `mcpServers`. One that looks like ours may be a typo, and stays."""
+        written = {key: value for key, value in written.items() if not key.startswith(REMARKS) and key != "inputs"}
+        if "mcpServers" not in written:
+            return written
+        if "servers" in written:
+            raise Mistake("`servers` and `mcpServers` are the same section. Keep one.", "servers")
+        written["servers"] = written.pop("mcpServers")
+        return {key: value for key, value in written.items() if get_close_matches(key, cls.model_fields, cutoff=0.75)}
+
+    @model_validator(mode="after")
+    def _check_servers(self) -> Self:
+        owners: dict[str, str] = {}
+        for key in self.active_servers:
+            if (owner := owners.setdefault(self.prefix(key), key)) != key:
+                message = f"its tools would start with `{self.prefix(key)}_`, like those of `{owner}`."
+                raise Mistake(f"{message} Give one of them a `prefix:` of its own.", "servers", key)
+        for name, team in (self.teams or {}).items():
+            for key in team.servers.keys() - self.servers.keys():
+                message = f"there is no server `{key}`. {did_you_mean(key, list(self.servers))}"
+                raise Mistake(message, "teams", name, "servers", key)
+        return self
+
+    @property
+    def active_servers(self) -> dict[str, ServerConfig]:
+        return {key: server for key, server in self.servers.items() if not server.disabled}
+
+    def prefix(self, server: str) -> str:
+        return self.servers[server].prefix or prefix_of(server)

@@ -1,0 +1,77 @@
+"""Teams that own their file. Such a file chooses among the operator's servers, and can do no more."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gateway.config.document import Document, Where
+from gateway.config.section import Mistake
+from gateway.config.settings import Settings
+from gateway.config.teams import DEFAULT_LIMITS, Allowance, Grant, TeamConfig
+from gateway.config.variables import Variables
+
+
+def files_in(folder: Path) -> list[Path]:
+    files = (path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml"))
+    return sorted(path for path in files if not path.name.startswith("."))
+
+
+def read_team(path: Path, operator: Settings, document: Document, variables: Variables) -> dict[str, Any]:
+    """One file's content, with the variables that it may read filled in."""
+    at = ("teams", path.stem)
+    written = document.read(path, at)
+    tokens = written.get("tokens")
+    for index, token in enumerate(tokens if isinstance(tokens, list) else ()):
+        if isinstance(token, dict) and "file" in token:
+            raise Mistake("a team's file cannot read other files. Use `sha256`.", *at, "tokens", index)
+    expanded: dict[str, Any] = variables.expand(written, at, partial(_check_variable, operator, path.stem))
+    return expanded
+
+
+def confine(name: str, team: TeamConfig, operator: Settings) -> TeamConfig:
+    """The team, within what the operator allows it."""
+    allowance = _allowance(operator, name)
+    for key, grant in team.servers.items():
+        at = ("teams", name, "servers", key)
+        if not _among(key, allowance.servers):
+            raise Mistake(f"not one of this team's servers. The operator can add it to `team_files.{name}`.", *at)
+        server = operator.servers[key]
+        _check_keys(grant.env, server.team_env, "env", at)
+        _check_keys(grant.headers, server.team_headers, "headers", at)
+        if allowance.read_only:
+            _check_claims(grant, at)
+    limits = team.limits.within(allowance.limits.or_else(operator.limits).or_else(DEFAULT_LIMITS))
+    return team.model_copy(update={"limits": limits, "read_only": team.read_only or allowance.read_only})
+
+
+def _allowance(operator: Settings, team: str) -> Allowance:
+    matches = [allowance for glob, allowance in operator.team_files.items() if fnmatchcase(team, glob)]
+    return matches[-1] if matches else Allowance()
+
+
+def _among(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
+
+
+def _check_variable(operator: Settings, team: str, name: str, at: Where) -> None:
+    # A token of the gateway's own is only ever compared, so reading the team's usual one reveals nothing.
+    own_token = at[2] == "tokens" and "name" not in at and name.startswith(re.sub(r"\W", "_", team.upper()) + "_TOKEN")
+    if not own_token and not _among(name, _allowance(operator, team).variables):
+        way_out = f"The operator can list it in `team_files.{team}.variables`."
+        raise Mistake(f"this team may not read ${{{name}}}. {way_out}", *at)
+
+
+def _check_keys(given: Iterable[str], allowed: Iterable[str], section: str, at: Where) -> None:
+    """A variable such as NODE_OPTIONS runs code, and one such as JIRA_URL sends the operator's token elsewhere."""
+    for key in given:
+        if key not in allowed:
+            way_out = f"The operator can list it in the server's `team_{section}`."
+            raise Mistake(f"a team's file may not set this. {way_out}", *at, section, key)
+
+
+def _check_claims(grant: Grant, at: Where) -> None:
+    if any(rule.read_only for rule in (grant.default_config, *grant.configs.values())):
+        raise Mistake("this team is limited to read-only tools, so only the operator can declare one so.", *at)

@@ -1,0 +1,55 @@
+"""Following the config's files."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from gateway.config import load_config
+from gateway.core.gateway import Gateway
+from gateway.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.4
+NEEDS_RESTART = ("state_dir", "state", "log", "tracing")
+
+
+async def follow_config(gateway: Gateway) -> None:
+    """Polls, because file events miss the swapped links of Kubernetes and the mounts of Docker Desktop."""
+    loaded = seen = _stamp(gateway.config.files)
+    while True:
+        await asyncio.sleep(POLL_SECONDS)
+        earlier, seen = seen, _stamp(gateway.config.files)
+        # A file that is still being written is left alone. A broken one may be mended by a file not known yet.
+        if seen == earlier and (seen != loaded or gateway.reload_error):
+            loaded = seen
+            await _reload(gateway)
+
+
+async def _reload(gateway: Gateway) -> None:
+    before = gateway.config
+    try:
+        config = await asyncio.to_thread(load_config, before.path)
+        if not config.settings.model_fields_set - {"teams"} and before.settings.servers:
+            raise ConfigError(f"{config.path}: the file is empty. To stop every server, write `servers: {{}}`.")
+    except ConfigError as error:
+        if str(error) != gateway.reload_error:
+            logger.error("The config was not reloaded, and the old one stays in use. %s", error)
+        gateway.reload_error = str(error)
+        return
+    gateway.reload_error = None
+    gateway.reconfigure(config)
+    logger.info("Reloaded %s", config.path)
+    for key in NEEDS_RESTART:
+        if getattr(config.settings, key) != getattr(before.settings, key):
+            logger.warning("The new `%s` takes effect at the next start.", key)
+
+
+def _stamp(files: tuple[Path, ...]) -> dict[Path, tuple[int, int, int]]:
+    stamps = {}
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            stamps[file] = (status.st_mtime_ns, status.st_size, status.st_ino)
+    return stamps

@@ -1,0 +1,147 @@
+"""Results too large for a model's context: held back, and read in parts."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from secrets import token_hex
+from typing import Any
+
+import regex
+
+from gateway.catalog.arguments import unquoted
+from gateway.config import Caller
+from gateway.config.settings import ResultsConfig
+from gateway.errors import CallError
+from gateway.state import Store, StoreError
+from gateway.values import Json, compact, text_block
+
+CHUNK = 250_000
+"""Characters in one stored entry. A page reads only the entries that it needs."""
+GREP_SECONDS = 5
+CONTEXT = 200
+
+
+class Results:
+    """One caller's held-back results. Offsets count characters."""
+
+    def __init__(self, caller: Caller, store: Store, settings: Callable[[], ResultsConfig]) -> None:
+        self._space, self._user = f"results:{caller.team}", caller.id
+        self._store, self._settings = store, settings
+
+    async def abridge(self, result: Json) -> Json:
+        """The result itself if it fits. Otherwise its beginning, its images, and the id of the whole."""
+        settings, content = self._settings(), result.get("content")
+        blocks = content if isinstance(content, list) else []
+        texts = [text for block in blocks if (text := _text_in(block)) is not None]
+        structured = compact(result["structuredContent"]) if "structuredContent" in result else ""
+        if _fits(texts, settings.max_bytes) and _fits([structured], settings.max_bytes):
+            return result
+        whole = await asyncio.to_thread(_joined, texts, structured, result.get("structuredContent"))
+        try:
+            result_id = await self._keep(whole, settings)
+        except StoreError:
+            return result  # too much is better than too little
+        beginning = _head(whole, settings.max_bytes // 4)
+        notice = (
+            f"[Cut at {len(beginning):,} of {len(whole):,} characters. For the rest, call read_result"
+            f' with id "{result_id}" and offset {len(beginning)}, or with a pattern.]'
+        )
+        kept = [block for block in blocks if _text_in(block) is None]
+        meta = result.get("_meta") if isinstance(result.get("_meta"), dict) else None
+        rest = {key: value for key, value in result.items() if key != "structuredContent"}
+        place = {"id": result_id, "offset": len(beginning), "total": len(whole)}
+        content = [text_block(beginning), text_block(notice), *kept]
+        return {**rest, "content": content, "_meta": {**(meta or {}), "toolsift/result": place}}
+
+    async def read(self, result_id: str, offset: int = 0, pattern: str | None = None) -> Json:
+        total = int((await self._entries(result_id, ["length"]))[0])
+        if not 0 <= offset <= total:
+            raise CallError(f"The offset must be between 0 and {total}.")
+        budget = self._settings().max_bytes - 300
+        first = offset // CHUNK
+        last = (total if pattern else min(offset + budget, total)) // CHUNK
+        text = "".join(await self._entries(result_id, [str(number) for number in range(first, last + 1)]))
+        if pattern:
+            page, end = await asyncio.to_thread(_grep, text, pattern, first * CHUNK, offset, budget)
+        else:
+            page = _head(text[offset - first * CHUNK :], budget)
+            end = offset + len(page)
+        more = f"Go on with offset {end}." if end < total else "That is the end."
+        notice = f"[{'Searched' if pattern else 'Characters'} {offset:,} to {end:,} of {total:,}. {more}]"
+        place = {"id": result_id, "offset": end, "total": total}
+        return {"content": [text_block(page), text_block(notice)], "_meta": {"toolsift/result": place}}
+
+    async def _keep(self, whole: str, settings: ResultsConfig) -> str:
+        result_id = token_hex(12)
+        parts = {"length": str(len(whole))}  # first in, so first out: no result is ever half there
+        parts |= {str(start // CHUNK): whole[start : start + CHUNK] for start in range(0, len(whole) + 1, CHUNK)}
+        entries = await asyncio.to_thread(lambda: {self._key(result_id, n): part.encode() for n, part in parts.items()})
+        capacity = settings.keep_megabytes * 2**20
+        await self._store.put(self._space, entries, seconds=settings.keep_seconds, capacity=capacity)
+        return result_id
+
+    async def _entries(self, result_id: str, parts: list[str]) -> list[str]:
+        keys = [self._key(result_id, part) for part in parts]
+        try:
+            found = await self._store.get(self._space, keys)
+        except StoreError:
+            raise CallError("Stored results cannot be read just now. Try again shortly.") from None
+        if len(found) < len(keys):
+            raise CallError("That result has expired, or there never was one with this id. Call the tool again.")
+        return [found[key].decode() for key in keys]
+
+    def _key(self, result_id: str, part: str) -> str:
+        return f"{self._user}/{result_id}/{part}"
+
+
+def _text_in(block: Any) -> str | None:
+    match block:
+        case {"type": "text", "text": str(text)} | {"type": "resource", "resource": {"text": str(text)}}:
+            return text
+        case _:
+            return None
+
+
+def _fits(texts: list[str], max_bytes: int) -> bool:
+    """Bytes follow tokens better than characters do, across scripts."""
+    length = sum(map(len, texts))
+    return length * 4 <= max_bytes or (length <= max_bytes and sum(len(text.encode()) for text in texts) <= max_bytes)
+
+
+def _joined(texts: list[str], structured: str, value: Any) -> str:
+    """Structured content mostly repeats the text, bare or under one key, and then it is kept once."""
+    forms = [value, *value.values()] if isinstance(value, dict) and len(value) == 1 else [value]
+    is_repeat = any(text in forms or unquoted(text) in forms for text in texts) if structured else True
+    return "\n".join(texts if is_repeat else [*texts, structured])
+
+
+def _head(text: str, max_bytes: int) -> str:
+    return text[:max_bytes].encode()[:max_bytes].decode(errors="ignore")
+
+
+def _grep(text: str, pattern: str, base: int, offset: int, budget: int) -> tuple[str, int]:
+    """The matching lines while the budget lasts, and the offset at which to go on."""
+    lines: list[str] = []
+    try:
+        for found_at, start, line in _matching_lines(text, pattern, offset - base):
+            lines.append(f"{base + start}: {line}")
+            budget -= len(lines[-1].encode()) + 1
+            if budget < 0 and len(lines) > 1:
+                return "\n".join(lines[:-1]), base + found_at
+    except regex.error as error:
+        raise CallError(f"The pattern is not a Python regex: {error}.") from None
+    except TimeoutError:
+        raise CallError(f"The pattern ran for over {GREP_SECONDS} s. Use a simpler one.") from None
+    return "\n".join(lines) or "No match.", base + len(text)
+
+
+def _matching_lines(text: str, pattern: str, position: int) -> Iterator[tuple[int, int, str]]:
+    """A long line, such as minified JSON, is cut to the surroundings of its match."""
+    end = -1
+    for match in regex.compile(pattern, regex.I | regex.M).finditer(
+        text, position, concurrent=True, timeout=GREP_SECONDS
+    ):
+        if match.start() > end:
+            earliest, latest = max(match.start() - CONTEXT, 0), min(match.end(), match.start() + CONTEXT) + CONTEXT
+            start = text.rfind("\n", earliest, match.start()) + 1 or earliest
+            end = line_end if (line_end := text.find("\n", match.end(), latest)) >= 0 else latest
+            yield match.start(), start, text[start:end]

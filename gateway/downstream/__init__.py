@@ -1,0 +1,1 @@
+"""The servers behind the gateway: transports, the two protocol eras, and supervision."""

@@ -1,0 +1,118 @@
+"""From a server's definition to a live session, or to the reason why there is none."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
+
+import anyio
+import httpx2
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.subscriptions import ServerEvent
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from gateway.config import Launch
+from gateway.downstream.handshake import greet
+from gateway.downstream.legacy import LegacySession
+from gateway.downstream.modern import ModernSession
+from gateway.downstream.process import spawn
+from gateway.downstream.remote import Remote
+from gateway.downstream.session import Channel, Session
+from gateway.downstream.trees import Trees
+from gateway.errors import CallError
+from gateway.values import Json
+from gateway.wire.dispatcher import Params
+
+OUTPUT_BYTES = 16_000
+
+
+class Attempt:
+    """One try at a connection, with all that is needed to say afterwards what went wrong."""
+
+    def __init__(self, launch: Launch, trees: Trees, *, probe: bool, sse: bool) -> None:
+        self.launch, self.probe, self.sse = launch, probe and not sse, sse
+        self.output = b""
+        self.session: Session | None = None
+        self._trees, self._remote = trees, Remote(launch)
+        self._channel: Channel | None = None
+
+    @asynccontextmanager
+    async def connect(self, on_event: Callable[[ServerEvent], None]) -> AsyncIterator[Session]:
+        async with self._transport() as channel, anyio.create_task_group() as group:
+            self._channel = channel
+            await group.start(self._dispatch, channel)
+            try:
+                hello = await greet(self.launch, channel, self.probe)
+                era = ModernSession if hello["protocolVersion"] in MODERN_PROTOCOL_VERSIONS else LegacySession
+                self.session = session = era(self.launch, channel, hello, on_event)
+                await session.begin()
+                yield session
+            finally:
+                channel.ended.set()
+                group.cancel_scope.cancel()
+                with anyio.CancelScope(shield=True):
+                    await (self.session.tasks.aclose() if self.session else asyncio.sleep(0))
+
+    def fallback(self, error: BaseException) -> "Attempt | None":
+        """Another way to try at once, if this one failed as it does with an older kind of server."""
+        if self.session or isinstance(_root(error), TimeoutError):
+            return None
+        refusal = self._remote.refusal
+        if refusal and refusal.status_code in (400, 404, 405) and self.launch.type is None and not self.sse:
+            return Attempt(self.launch, self._trees, probe=False, sse=True)
+        if self.probe and self._channel and isinstance(_root(error), ConnectionClosedError):
+            return Attempt(self.launch, self._trees, probe=False, sse=False)  # the probe itself may have killed it
+        return None
+
+    def explain(self, error: BaseException | None) -> str:
+        cause = _root(error) if error else None
+        response = cause.response if isinstance(cause, httpx2.HTTPStatusError) else self._remote.refusal
+        if response is not None:
+            advice = ". Check its credentials" if response.status_code in (401, 403) else ""
+            return f"it answered HTTP {response.status_code} {response.reason_phrase}{advice}"
+        if isinstance(cause, TimeoutError):
+            return f"it was not ready within {self.launch.start_timeout_seconds:g} s (`start_timeout_seconds`)"
+        if isinstance(network := (cause and cause.__cause__) or cause, httpx2.HTTPError | httpx2.InvalidURL):
+            return f"cannot reach it: {str(network) or type(network).__name__}"
+        if type(cause) is MCPError:
+            return f"it answered with the error “{cause.message[:500]}”"
+        if self._channel and self._channel.fault:
+            return self._channel.fault
+        if cause is None or isinstance(cause, ConnectionClosedError):
+            return "it closed the connection"
+        return str(cause) if isinstance(cause, CallError) else repr(cause)
+
+    def _transport(self) -> AbstractAsyncContextManager[Channel]:
+        if self.launch.command:
+            return spawn(self.launch, self._trees, self._keep_output)
+        return self._remote.sse() if self.sse else self._remote.streamable()
+
+    def _keep_output(self, data: bytes) -> None:
+        self.output = (self.output + data[-OUTPUT_BYTES:])[-OUTPUT_BYTES:]
+
+    async def _dispatch(self, channel: Channel, *, task_status: Any) -> None:
+        async def hang_up() -> None:
+            await channel.ended.wait()
+            await asyncio.sleep(0.1)  # replies that are already on their way still count
+            group.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(hang_up)
+            await channel.dispatcher.run(self._on_request, _ignore, self._on_notification, task_status=task_status)
+            channel.ended.set()
+
+    async def _on_request(self, context: object, method: str, params: Params) -> Json:
+        return await self.session.on_request(method, dict(params or {})) if self.session else {}
+
+    def _on_notification(self, method: str, params: Params) -> bool:
+        if self.session:
+            self.session.on_notification(method, params)
+        return True
+
+
+async def _ignore(*_: object) -> None:
+    pass
+
+
+def _root(error: BaseException) -> BaseException:
+    return _root(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

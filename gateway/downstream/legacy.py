@@ -1,0 +1,124 @@
+"""A server of the handshake era: it keeps a session, and asks its questions as requests of its own."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from mcp.shared.subscriptions import ServerEvent
+from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND, URL_ELICITATION_REQUIRED
+
+from gateway.catalog import Listing
+from gateway.config import Launch
+from gateway.downstream.origin import CAPABILITY_FOR, LOG_LEVELS, Origin
+from gateway.downstream.parking import Parking, ask_to_visit
+from gateway.downstream.session import QUESTION_SECONDS, Channel, Session
+from gateway.tasks import wait_for
+from gateway.values import Json
+
+
+def client_capabilities(launch: Launch) -> Json:
+    """Fixed for the session, so they cover any client. What one client lacks is refused when the server asks."""
+    roots = {"roots": {"listChanged": True}} if launch.roots else {}
+    return {"elicitation": {"form": {}, "url": {}}, "sampling": {}, **roots}
+
+
+class LegacySession(Session):
+    def __init__(self, launch: Launch, channel: Channel, hello: Json, on_event: Callable[[ServerEvent], None]) -> None:
+        super().__init__(launch, channel, hello, on_event)
+        self._parking = Parking(self._relay)
+        self._task_only_tools: set[str] = set()
+        self._log_levels_served: set[str | None] = {None} if self.offers("logging") else {None, *LOG_LEVELS}
+        self._roots_owner: object = None
+        self._roots_given = asyncio.Event()
+
+    async def begin(self) -> None:
+        headers = {MCP_PROTOCOL_VERSION_HEADER: self.hello["protocolVersion"]}
+        await self.channel.dispatcher.notify("notifications/initialized", None, {"headers": headers})
+
+    async def subscribe(self, uri: str) -> None:
+        await self.request("resources/subscribe", {"uri": uri})
+
+    async def unsubscribe(self, uri: str) -> None:
+        await self.request("resources/unsubscribe", {"uri": uri})
+
+    async def ping(self) -> None:
+        await self.request("ping", {})
+
+    async def listing(self) -> Listing:
+        listing = await super().listing()
+        required = [tool for tool in listing.tools if tool.get("execution") == {"taskSupport": "required"}]
+        self._task_only_tools = {tool["name"] for tool in required if self.offers("tasks")}
+        return listing
+
+    async def request(self, method: str, params: Json, origin: Origin | None = None) -> Json:
+        if origin is None:
+            return await self._send(method, params, None)
+        if not origin.is_modern:
+            return await self._relay(method, params, origin)
+        try:
+            return await self._parking.request(method, params, origin)
+        except MCPError as error:
+            if error.code != URL_ELICITATION_REQUIRED:
+                raise
+            return ask_to_visit(error, origin)
+
+    async def _relay(self, method: str, params: Json, origin: Origin) -> Json:
+        if origin.log_level not in self._log_levels_served:
+            await self._lower_log_level(origin.log_level)
+        if self.launch.roots and origin.client != self._roots_owner:
+            await self._offer_roots(origin)
+        if params.get("name") in self._task_only_tools and method == "tools/call" and "task" not in params:
+            started = await self._send(method, {**params, "task": {}}, origin)
+            method, params = "tasks/result", {"taskId": started.get("task", {}).get("taskId")}
+        return await self._send(method, params, origin)
+
+    async def _lower_log_level(self, level: str | None) -> None:
+        """The server has one level for all callers: the lowest that any asked for. Each gets only its share."""
+        if level in LOG_LEVELS:
+            self._log_levels_served.update(LOG_LEVELS[LOG_LEVELS.index(level) :])
+            with suppress(MCPError):
+                await self.request("logging/setLevel", {"level": level})
+
+    async def _offer_roots(self, origin: Origin) -> None:
+        """Let the server fetch this client's roots, so that the call does not run under another's."""
+        is_first, self._roots_owner = self._roots_owner is None, origin.client
+        if is_first and "roots" not in origin.capabilities:
+            return
+        flight = self.flights.begin(origin)
+        try:
+            self._roots_given.clear()
+            await self.channel.dispatcher.notify("notifications/roots/list_changed", None)
+            if await wait_for(self._roots_given, 1):
+                await asyncio.sleep(0.1)  # nothing tells when the server has applied them
+        finally:
+            self.flights.end(flight, is_answered=True)
+
+    async def roots_changed(self, client: object) -> None:
+        if self.launch.roots and client == self._roots_owner:
+            await self.channel.dispatcher.notify("notifications/roots/list_changed", None)
+
+    async def on_request(self, method: str, params: Json) -> Json:
+        if CAPABILITY_FOR.get(method) not in client_capabilities(self.launch):
+            return await super().on_request(method, params)
+        origin = self.flights.addressee()
+        if origin is None or not origin.can_answer(method, params):
+            return self._decline(method, origin)
+        with self.flights.waiting_for(origin.client):
+            try:
+                return await asyncio.wait_for(origin.ask(method, params), QUESTION_SECONDS)
+            except TimeoutError:
+                raise MCPError(INVALID_REQUEST, "The client did not answer in time.") from None
+            finally:
+                if method == "roots/list":
+                    self._roots_given.set()
+
+    def _decline(self, method: str, origin: Origin | None) -> Json:
+        if method == "roots/list":
+            return {"roots": []}
+        if origin:
+            raise MCPError(METHOD_NOT_FOUND, f"This client does not support {method}.")
+        if method == "elicitation/create":
+            return {"action": "decline"}
+        raise MCPError(INVALID_REQUEST, "Declined: the gateway cannot tell which client this request is for.")

@@ -1,0 +1,197 @@
+"""A server of the stateless era: every request carries its own envelope, and questions come back as results."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from secrets import token_hex
+from typing import Any
+
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import MCPError
+from mcp.shared.inbound import (
+    MCP_METHOD_HEADER,
+    MCP_NAME_HEADER,
+    MCP_PROTOCOL_VERSION_HEADER,
+    NAME_BEARING_METHODS,
+    X_MCP_HEADER_KEY,
+    encode_header_value,
+    find_invalid_x_mcp_header,
+    mcp_param_headers,
+    x_mcp_header_map,
+)
+from mcp.shared.subscriptions import ServerEvent
+from mcp_types import (
+    CLIENT_CAPABILITIES_META_KEY,
+    CLIENT_INFO_META_KEY,
+    INVALID_PARAMS,
+    LOG_LEVEL_META_KEY,
+    PROTOCOL_VERSION_META_KEY,
+    SERVER_INFO_META_KEY,
+)
+
+from gateway.catalog import Listing
+from gateway.config import Launch
+from gateway.downstream.origin import Origin
+from gateway.downstream.session import QUESTION_SECONDS, Channel, Session
+from gateway.errors import CallError, Interrupted
+from gateway.tasks import wait_for
+from gateway.values import Json, compact
+from gateway.version import IMPLEMENTATION
+from gateway.wire.dispatcher import Params
+
+MAX_ROUNDS = 25
+RESOURCE_NOT_FOUND = -32002
+
+
+def envelope(version: str, capabilities: Json) -> Json:
+    return {
+        PROTOCOL_VERSION_META_KEY: version,
+        CLIENT_CAPABILITIES_META_KEY: capabilities,
+        CLIENT_INFO_META_KEY: IMPLEMENTATION,
+    }
+
+
+def routing_headers(version: str, method: str, params: Json) -> dict[str, str]:
+    headers = {MCP_PROTOCOL_VERSION_HEADER: version, MCP_METHOD_HEADER: method}
+    if isinstance(name := params.get(NAME_BEARING_METHODS.get(method, "taskId")), str):
+        headers[MCP_NAME_HEADER] = encode_header_value(name)
+    return headers
+
+
+class ModernSession(Session):
+    def __init__(self, launch: Launch, channel: Channel, hello: Json, on_event: Callable[[ServerEvent], None]) -> None:
+        super().__init__(launch, channel, hello, on_event)
+        self._version: str = hello["protocolVersion"]
+        self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
+        self._subscriptions: dict[str, asyncio.Task[None]] = {}
+        self._acknowledged = asyncio.Event()
+        self._opening = asyncio.Lock()
+
+    async def begin(self) -> None:
+        kinds = [kind for kind in ("tools", "prompts", "resources") if self.offers(kind, "listChanged")]
+        if kinds:
+            await self._listen({f"{kind}ListChanged": True for kind in kinds})
+
+    async def subscribe(self, uri: str) -> None:
+        self._subscriptions[uri] = await self._listen({"resourceSubscriptions": [uri]})
+
+    async def unsubscribe(self, uri: str) -> None:
+        if listening := self._subscriptions.pop(uri, None):
+            listening.cancel()
+
+    async def ping(self) -> None:
+        await self.request("server/discover", {})
+
+    async def request(self, method: str, params: Json, origin: Origin | None = None) -> Json:
+        for _ in range(MAX_ROUNDS):
+            result = await self._round(method, params, origin)
+            if result.get("resultType") != "input_required" or (origin and origin.is_modern):
+                return result
+            params = {key: value for key, value in params.items() if key not in ("inputResponses", "requestState")}
+            params |= await self._gather_input(result, origin or Origin())
+        raise Interrupted(f"it asked for more input {MAX_ROUNDS} times")
+
+    async def listing(self) -> Listing:
+        entries = await self.entries("tools")
+        return await asyncio.to_thread(self._mirrorable if self.channel.is_http else self._as_listed, entries)
+
+    def on_notification(self, method: str, params: Params) -> None:
+        if method == "notifications/subscriptions/acknowledged":
+            self._acknowledged.set()
+        else:
+            super().on_notification(method, params)
+
+    async def _round(self, method: str, params: Json, origin: Origin | None) -> Json:
+        meta = {**params.get("_meta", {}), **envelope(self._version, self._capabilities_of(origin))}
+        if origin and (origin.log_level or origin.standing):
+            meta[LOG_LEVEL_META_KEY] = origin.log_level or "debug"
+        try:
+            result = await self._send(method, {**params, "_meta": meta}, origin, self._options(method, params))
+        except MCPError as error:
+            if method == "resources/read" and error.code == INVALID_PARAMS:
+                raise MCPError(RESOURCE_NOT_FOUND, error.message, error.data) from None
+            raise
+        return result if origin and origin.is_modern else _without_envelope(result)
+
+    def _capabilities_of(self, origin: Origin | None) -> Json:
+        declared = origin.capabilities if origin else {}
+        withheld = ("tasks",) if self.launch.roots else ("tasks", "roots")
+        return {name: value for name, value in declared.items() if name not in withheld}
+
+    def _options(self, method: str, params: Json) -> CallOptions | None:
+        if not self.channel.is_http:
+            return None
+        headers = routing_headers(self._version, method, params)
+        if method == "tools/call" and (header_map := self._header_maps.get(params["name"])):
+            headers |= mcp_param_headers(header_map, params.get("arguments") or {})
+        return {"headers": headers}
+
+    async def _gather_input(self, result: Json, origin: Origin) -> Json:
+        """Put a server's questions to a legacy client as real requests."""
+        origin = replace(origin, capabilities=self._capabilities_of(origin))
+        answers = {}
+        for key, question in (result.get("inputRequests") or {}).items():
+            method, params = question.get("method"), question.get("params") or {}
+            if not origin.can_answer(method, params):
+                raise Interrupted(f"it needs an answer to {method}, which this client cannot give")
+            if params.get("mode") == "url":
+                params = {"elicitationId": token_hex(16), **params}
+            try:
+                answers[key] = await asyncio.wait_for(origin.ask(method, params), QUESTION_SECONDS)
+            except TimeoutError:
+                raise Interrupted("its question was not answered in time") from None
+        if not answers:
+            await asyncio.sleep(0.2)  # the server only wants to be asked again
+        state = {"requestState": result["requestState"]} if "requestState" in result else {}
+        return {"inputResponses": answers, **state} if answers else state
+
+    async def _listen(self, wanted: Json) -> asyncio.Task[None]:
+        async with self._opening:
+            self._acknowledged.clear()
+            listening = self.tasks.start(self._hold_stream(wanted))
+            await wait_for(self._acknowledged, 2)
+            return listening
+
+    async def _hold_stream(self, wanted: Json) -> None:
+        method, params = "subscriptions/listen", {"notifications": wanted, "_meta": envelope(self._version, {})}
+        while not self.channel.ended.is_set():
+            try:
+                await self.channel.dispatcher.send_raw_request(method, params, self._options(method, params))
+            except MCPError as error:
+                if type(error) is MCPError:  # a refusal, not a dropped stream
+                    self._acknowledged.set()
+                    return
+            await asyncio.sleep(1)
+            await self._catch_up(wanted)
+
+    async def _catch_up(self, wanted: Json) -> None:
+        """Nothing is replayed after a dropped stream, so the lists count as changed."""
+        try:
+            await self.ping()
+        except (CallError, MCPError):
+            return
+        for kind in ("tools", "prompts", "resources"):
+            if f"{kind}ListChanged" in wanted:
+                self.on_notification(f"notifications/{kind}/list_changed", None)
+
+    def _as_listed(self, entries: list[Any]) -> Listing:
+        return Listing.of(self.hello, entries)
+
+    def _mirrorable(self, entries: list[Any]) -> Listing:
+        """Over HTTP some arguments travel in headers too, and a tool that asks for this wrongly must be dropped."""
+        annotated = [tool for tool in entries if isinstance(tool, dict) and X_MCP_HEADER_KEY in compact(tool)]
+        schemas = {str(tool.get("name")): tool.get("inputSchema") for tool in annotated}
+        faults = {name: fault for name, schema in schemas.items() if (fault := find_invalid_x_mcp_header(schema))}
+        self._header_maps = {name: x_mcp_header_map(schema) for name, schema in schemas.items()}
+        usable = [tool for tool in entries if not isinstance(tool, dict) or str(tool.get("name")) not in faults]
+        return Listing.of(self.hello, usable, (f"{name}: {fault}" for name, fault in faults.items()))
+
+
+def _without_envelope(result: Json) -> Json:
+    if result.get("resultType") == "complete":
+        del result["resultType"]
+    result.pop("ttlMs", None)
+    result.pop("cacheScope", None)
+    if isinstance(meta := result.get("_meta"), dict) and meta.pop(SERVER_INFO_META_KEY, None) and not meta:
+        del result["_meta"]
+    return result

@@ -1,0 +1,122 @@
+"""A legacy server's questions, put to a modern client.
+
+The server holds its call open while it waits for an answer, but the client can only be asked by
+ending its request. So the call is parked under a random handle, and resumed when the client retries.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from itertools import count
+from secrets import token_urlsafe
+from typing import Any
+
+from mcp.shared.exceptions import MCPError
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp_types.methods import INPUT_REQUIRED_METHODS
+
+from gateway.downstream.origin import CAPABILITY_FOR, Origin
+from gateway.downstream.session import QUESTION_SECONDS
+from gateway.values import Json
+
+Relay = Callable[[str, Json, Origin], Coroutine[Any, Any, Json]]
+
+
+class ParkedCall:
+    def __init__(self, relay: Relay, method: str, params: Json, origin: Origin) -> None:
+        self.subject = _subject(method, params)
+        self.questions: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
+        self._keys = count(1)
+        self._news = asyncio.Event()
+        self._origin = replace(origin, ask=self._ask)
+        self.task = asyncio.create_task(relay(method, params, self._origin))
+        self.task.add_done_callback(self._on_done)
+
+    def resume(self, answers: Any, origin: Origin) -> None:
+        self._origin.send, self._origin.progress_token = origin.send, origin.progress_token
+        self._origin.log_level = origin.log_level
+        for key, answer in answers.items() if isinstance(answers, dict) else ():
+            if key in self.questions and isinstance(answer, dict):
+                self.questions.pop(key)[1].set_result(answer)
+
+    async def until_asked_or_done(self) -> None:
+        try:
+            while not self.questions and not self.task.done():
+                self._news.clear()
+                await self._news.wait()
+        except asyncio.CancelledError:
+            self.task.cancel()
+            raise
+        self._origin.send = lambda message: None  # this request is over, and the next one brings its own stream
+
+    async def _ask(self, method: str, params: Json) -> Json:
+        key, answer = f"question-{next(self._keys)}", asyncio.get_running_loop().create_future()
+        shown = {name: value for name, value in params.items() if name not in ("elicitationId", "_meta")}
+        self.questions[key] = ({"method": method, "params": shown}, answer)
+        self._news.set()
+        try:
+            result: Json = await answer
+            return result
+        finally:
+            self.questions.pop(key, None)
+
+    def _on_done(self, task: asyncio.Task[Json]) -> None:
+        self._news.set()
+        if not task.cancelled():
+            task.exception()  # the client may never come back for it
+
+
+class Parking:
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        self._parked: dict[str, tuple[ParkedCall, asyncio.TimerHandle]] = {}
+
+    async def request(self, method: str, params: Json, origin: Origin) -> Json:
+        handle, answers = params.get("requestState"), params.get("inputResponses")
+        if handle is not None or answers is not None:
+            params = {key: value for key, value in params.items() if key not in ("requestState", "inputResponses")}
+        if handle is not None:
+            call = self._unpark(handle, _subject(method, params))
+            call.resume(answers, origin)
+        elif method in INPUT_REQUIRED_METHODS and not origin.capabilities.keys().isdisjoint(CAPABILITY_FOR.values()):
+            call = ParkedCall(self._relay, method, params, origin)
+        else:
+            return await self._relay(
+                method, params, replace(origin, capabilities={}) if origin.capabilities else origin
+            )
+        await call.until_asked_or_done()
+        return call.task.result() if call.task.done() else self._park(call)
+
+    def _park(self, call: ParkedCall) -> Json:
+        handle = token_urlsafe(24)
+        expiry = asyncio.get_running_loop().call_later(
+            QUESTION_SECONDS, lambda: self._parked.pop(handle)[0].task.cancel()
+        )
+        self._parked[handle] = call, expiry
+        requests = {key: request for key, (request, _) in call.questions.items()}
+        return {"resultType": "input_required", "inputRequests": requests, "requestState": handle}
+
+    def _unpark(self, handle: Any, subject: tuple[Any, ...]) -> ParkedCall:
+        if not isinstance(handle, str) or handle not in self._parked or self._parked[handle][0].subject != subject:
+            raise MCPError(INVALID_PARAMS, "Invalid or expired requestState. The call may have run in part.")
+        call, expiry = self._parked.pop(handle)
+        expiry.cancel()
+        return call
+
+
+def ask_to_visit(error: MCPError, origin: Origin) -> Json:
+    """The modern form of the error by which a legacy server sends the user to a web page."""
+    entries = error.data.get("elicitations") if isinstance(error.data, dict) else None
+    pages = [
+        {"mode": "url", "url": str(page["url"]), "message": str(page.get("message", error.message))}
+        for page in (entries if isinstance(entries, list) else ())
+        if isinstance(page, dict) and "url" in page
+    ]
+    if not pages or not origin.can_answer("elicitation/create", pages[0]):
+        raise MCPError(INTERNAL_ERROR, " ".join([error.message, *(page["url"] for page in pages)]))
+    requests = {f"visit-{n}": {"method": "elicitation/create", "params": page} for n, page in enumerate(pages, 1)}
+    return {"resultType": "input_required", "inputRequests": requests}
+
+
+def _subject(method: str, params: Json) -> tuple[Any, ...]:
+    return method, params.get("name"), params.get("uri"), params.get("arguments") or {}

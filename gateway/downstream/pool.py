@@ -1,0 +1,175 @@
+"""All connections to one server definition, and what is known of it without any.
+
+Lists are found out by a scout: a connection that no one has called yet. What it reads holds nobody's
+state, so it may be cached and shown to every caller with the same definition, credentials included.
+"""
+
+import asyncio
+import hashlib
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from cryptography.fernet import Fernet, InvalidToken
+from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ServerEvent, ToolsListChanged
+
+from gateway.catalog import Listing
+from gateway.config import Launch
+from gateway.downstream.server import Commons, Server
+from gateway.errors import CallError, Unavailable
+from gateway.tasks import Tasks
+from gateway.values import digest
+
+SCOUT_SECONDS = 60
+"""A first start is mostly followed by a call, so the scout waits this long to be taken over."""
+QUIET_SECONDS = 5
+"""Stale lists are read again only after this, to leave the first searches the processor."""
+CACHE_SECONDS = 90 * 24 * 3600
+CACHE_BYTES = 512 * 2**20
+OTHER_LISTS = ("prompts", "resources", "resourceTemplates")
+
+Owner = Hashable
+Watcher = Callable[[ServerEvent | None], None]
+"""Hears of changed lists, and with None of a change in health."""
+
+
+class Known(msgspec.Struct):
+    listing: Listing | None = None
+    others: dict[str, list[Any]] | None = None
+    read_at: float = 0
+
+
+class Pool:
+    def __init__(self, launch: Launch, commons: Commons) -> None:
+        self.launch = launch
+        self.known = Known()
+        self.created_at = time.monotonic()
+        self.settled = asyncio.Event()
+        """Set once there is a list of tools, or a reason why not."""
+        self.explored = asyncio.Event()
+        """The same for the other lists."""
+        self.servers: dict[Owner, Server] = {}
+        self.watchers: dict[Watcher, Owner] = {}
+        self.scout: Server | None = None
+        self._commons, self._tasks = commons, Tasks()
+        self._start_failure = launch.problem
+        self._news, self._saving = asyncio.Event(), asyncio.Lock()
+        # A list can repeat the server's secrets, so only who has the definition can read its entry.
+        self._seal = Fernet(urlsafe_b64encode(hashlib.sha256(b"seal" + msgspec.json.encode(launch)).digest()))
+        self._keeper = self._tasks.start(self._keep_fresh())
+
+    def listing_for(self, owner: Owner) -> Listing | None:
+        server = self.servers.get(owner)
+        return server.listing if server and server.session else self.known.listing
+
+    def failure_for(self, owner: Owner) -> str | None:
+        server = self.servers.get(owner)
+        return server.failure if server and server.is_active else self._start_failure
+
+    def server_for(self, owner: Owner) -> Server:
+        if reason := self.launch.problem or (not self.watchers and "it was reconfigured just now. Try again."):
+            raise Unavailable(f"The server `{self.launch.server}` is unavailable: {reason}")
+        if owner not in self.servers:
+            self.servers[owner], self.scout = self.scout or self._new_server(), None
+        return self.servers[owner]
+
+    async def aclose(self) -> None:
+        for server in self.servers.values():
+            server.stop()
+        self._keeper.cancel()
+        await self._tasks.finish()
+
+    async def _keep_fresh(self) -> None:
+        if self.launch.problem is None:
+            await self._load()
+        if self.launch.problem or self.known.listing:
+            self._settle(ToolsListChanged())
+        while self.launch.problem is None:
+            if self.known.others is not None:
+                await asyncio.sleep(max(self.known.read_at + self.launch.refresh_seconds - time.time(), QUIET_SECONDS))
+            if any(server.session for server in self.servers.values()) and self.known.others is not None:
+                self.known.read_at = time.time()  # a second copy could fight the running one over a port or a file
+            else:
+                await self._explore()
+
+    async def _explore(self) -> None:
+        is_first, scout = self.known.listing is None, self._new_server()
+        self.scout = scout
+        try:
+            scout.start()
+            while scout.session is None:
+                self._news.clear()
+                await self._news.wait()
+            others, self.known.others = self.known.others, await self._read_others(scout)
+            self.explored.set()
+            self._tasks.start(self._save())
+            if others != self.known.others and any((*(others or {}).values(), *self.known.others.values())):
+                self._tell(PromptsListChanged())
+                self._tell(ResourcesListChanged())
+            if is_first:
+                await asyncio.sleep(SCOUT_SECONDS if self.launch.command else self.launch.refresh_seconds)
+        finally:
+            if self.scout is scout:
+                self.scout = None
+                scout.stop()
+
+    async def _read_others(self, scout: Server) -> dict[str, list[Any]]:
+        async def read(kind: str) -> list[Any]:
+            with suppress(CallError, MCPError):
+                return await scout.session.entries(kind) if scout.session else []
+            return []
+
+        lists = dict(zip(OTHER_LISTS, await asyncio.gather(*map(read, OTHER_LISTS)), strict=True))
+        if self.scout is not scout and lists["resources"]:
+            del lists["resources"]  # a caller took the scout over meanwhile, and these may be of their making
+        return lists
+
+    def _new_server(self) -> Server:
+        server = Server(self.launch, self._commons, self._on_change)
+        server.listing = self.known.listing
+        return server
+
+    def _on_change(self, server: Server, event: ServerEvent | None) -> None:
+        self._news.set()
+        is_untouched = server is self.scout or server.listing is server.first_listing
+        if isinstance(event, ToolsListChanged) and is_untouched:
+            self._learn(server)
+        elif event is None and (server is self.scout or not self.known.listing):
+            self._start_failure = server.failure
+            self._settle(None)
+        elif isinstance(event, PromptsListChanged | ResourcesListChanged) and server is self.scout:
+            self._tell(event)
+        else:
+            self._tell(event, server)
+
+    def _learn(self, server: Server) -> None:
+        self.known.listing, self.known.read_at, self._start_failure = server.listing, time.time(), None
+        self.settled.set()
+        self._tell(ToolsListChanged())
+        self._tasks.start(self._save())
+
+    def _settle(self, event: ServerEvent | None) -> None:
+        self.settled.set()
+        if self._start_failure or self.known.others is not None:
+            self.explored.set()
+        self._tell(event)
+
+    def _tell(self, event: ServerEvent | None, only_owners_of: Server | None = None) -> None:
+        for watcher, owner in list(self.watchers.items()):
+            if only_owners_of in (None, self.servers.get(owner)):
+                watcher(event)
+
+    async def _load(self) -> None:
+        for sealed in (await self._commons.cache.get("lists", [digest(self.launch)])).values():
+            with suppress(InvalidToken, TypeError, msgspec.MsgspecError):
+                self.known = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
+
+    async def _save(self) -> None:
+        async with self._saving:
+            sealed = await asyncio.to_thread(lambda: self._seal.encrypt(msgspec.json.encode(self.known)))
+            entry = {digest(self.launch): sealed}
+            await self._commons.cache.put("lists", entry, seconds=CACHE_SECONDS, capacity=CACHE_BYTES)

@@ -1,0 +1,115 @@
+"""A server that runs as a child process."""
+
+import asyncio
+import os
+import shutil
+import sysconfig
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import cast
+
+import anyio
+from mcp.client.stdio import get_default_environment
+
+from gateway.config import Launch
+from gateway.downstream.reaper import MARK
+from gateway.downstream.session import Channel
+from gateway.downstream.trees import Trees
+from gateway.errors import Unavailable
+from gateway.tasks import wait_for
+from gateway.wire.lines import Lines
+
+EXIT_SECONDS = 1
+"""How long a server may take to leave by itself once its input is closed."""
+
+MACHINE_SETTINGS = (
+    *("LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "XDG_CACHE_HOME", "UV_CACHE_DIR", "npm_config_cache"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+)
+"""What a launcher needs in order to download on this machine, beyond the SDK's short list."""
+
+USUAL_FOLDERS = ("~/.local/bin", "~/.cargo/bin", "~/.bun/bin", "~/.volta/bin", "/opt/homebrew/bin", "/usr/local/bin")
+"""Desktop apps get a PATH without these."""
+
+
+class Child(asyncio.SubprocessProtocol):
+    def __init__(self, on_output: Callable[[bytes], None]) -> None:
+        self.lines = Lines(self._write, lambda noise: on_output(noise + b"\n"))
+        self.channel = Channel(self.lines.dispatcher)
+        self.exited = asyncio.Event()
+        self._on_output = on_output
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.process = cast(asyncio.SubprocessTransport, transport)
+        self.stdin = cast(asyncio.WriteTransport, self.process.get_pipe_transport(0))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        (self.lines.feed if fd == 1 else self._on_output)(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.lines.feed(b"\n")
+            self.channel.ended.set()
+            self.lines.dispatcher.close()
+
+    def process_exited(self) -> None:
+        """A worker may hold the pipes open, so their end cannot be waited for."""
+        self.exited.set()
+        self.channel.ended.set()
+
+    def _write(self, data: bytes) -> None:
+        if not self.stdin.is_closing():
+            self.stdin.write(data)
+
+
+@asynccontextmanager
+async def spawn(launch: Launch, trees: Trees, on_output: Callable[[bytes], None]) -> AsyncIterator[Channel]:
+    """`on_output` gets whatever the server prints that is not protocol."""
+    mark = trees.new_mark()
+    env = environment(launch) | {MARK: mark}
+    program, child = _find(launch, env["PATH"]), Child(on_output)
+    try:
+        with anyio.CancelScope(shield=True):
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: child, program, *launch.args, env=env, cwd=launch.cwd, start_new_session=True
+            )
+    except (OSError, ValueError) as error:
+        raise Unavailable(f"cannot run {program}: {error}") from None
+    leader = child.process.get_pid()
+    trees.adopt(leader)
+    try:
+        yield child.channel
+    finally:
+        with anyio.CancelScope(shield=True):
+            child.lines.flush()
+            child.stdin.close()
+            if await wait_for(child.exited, EXIT_SECONDS) and (code := child.process.get_returncode()):
+                child.channel.fault = f"it exited with code {code}" if code > 0 else f"it was killed by signal {-code}"
+            await trees.end(leader, mark)
+            await wait_for(child.exited, EXIT_SECONDS)
+            child.process.close()
+
+
+def environment(launch: Launch) -> dict[str, str]:
+    """Only the server's own variables and the machine's plain settings: never the gateway's secrets."""
+    machine = {name: value for name in MACHINE_SETTINGS if (value := os.environ.get(name)) and "@" not in value}
+    env = get_default_environment() | machine | dict(launch.env)
+    given = env.get("PATH", os.defpath).split(os.pathsep)
+    usual = [sysconfig.get_path("scripts"), *(str(Path(folder).expanduser()) for folder in USUAL_FOLDERS)]
+    return env | {"PATH": os.pathsep.join(dict.fromkeys([*given, *filter(os.path.isdir, usual)]))}
+
+
+def _find(launch: Launch, path: str) -> str:
+    command = launch.command or ""
+    if not Path(launch.cwd).is_dir():
+        raise Unavailable(f"its `cwd`, {launch.cwd}, is not a folder")
+    is_path = "/" in command or os.sep in command
+    if program := shutil.which(Path(launch.cwd, Path(command).expanduser()) if is_path else command, path=path):
+        return str(program)
+    where = "is not an executable file" if is_path else f"was not found in {path}"
+    advice = (
+        "Move its arguments to `args`" if " " in command else "Install it, give its full path, or extend `env.PATH`"
+    )
+    raise Unavailable(f"the command `{command}` {where}. {advice}")

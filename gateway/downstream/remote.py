@@ -1,0 +1,69 @@
+"""A server that is reached over HTTP."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+
+import anyio
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
+
+from gateway.config import Launch
+from gateway.downstream.session import Channel
+from gateway.wire.codec import MAX_MESSAGE_BYTES
+
+CONNECT_SECONDS = 10
+KEEP_ALIVE_SECONDS = 4
+"""Under the 5 s after which common servers hang up: a request that races with that could not be repeated."""
+
+
+class Remote:
+    """Opens connections, and notes the status that the SDK's transports do not pass on."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch, self._url = launch, launch.url or ""
+        self.refusal: httpx2.Response | None = None
+
+    @asynccontextmanager
+    async def streamable(self) -> AsyncIterator[Channel]:
+        async with (
+            self._client() as client,
+            streamable_http_client(
+                self._url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield Channel(JSONRPCDispatcher(*streams), is_http=True)
+
+    @asynccontextmanager
+    async def sse(self) -> AsyncIterator[Channel]:
+        async with sse_client(
+            self._url, httpx_client_factory=self._client, max_sse_event_size=MAX_MESSAGE_BYTES
+        ) as streams:
+            yield Channel(JSONRPCDispatcher(*streams))
+
+    def _client(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=dict(self._launch.headers),
+            verify=_trust(),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
+            event_hooks={"response": [self._inspect]},
+        )
+
+    async def _inspect(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self.refusal = response if response.is_error else None
+        if response.status_code == 400 and MCP_SESSION_ID in response.request.headers:
+            with anyio.move_on_after(CONNECT_SECONDS):
+                # Many servers built on the TypeScript SDK answer a lost session with 400 instead of 404.
+                if b"session" in (await response.aread()).lower():
+                    response.status_code = 404
+
+
+@cache
+def _trust() -> SSLContext:
+    return httpx2.create_ssl_context()

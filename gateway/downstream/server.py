@@ -1,0 +1,284 @@
+"""One supervised connection: started when it is needed, restarted when it breaks."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from time import monotonic
+
+import anyio
+from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, ToolsListChanged
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from gateway.catalog import Listing
+from gateway.config import Launch
+from gateway.config.secrets import Secrets
+from gateway.downstream.connecting import Attempt
+from gateway.downstream.origin import Origin
+from gateway.downstream.session import NotDelivered, Session
+from gateway.downstream.trees import Trees
+from gateway.errors import CallError, Interrupted, Unavailable
+from gateway.state import Store
+from gateway.tasks import Tasks, wait_for
+from gateway.text import last_lines, printable
+from gateway.values import Json
+
+logger = logging.getLogger(__name__)
+
+STARTS_AT_ONCE = 8
+TURN_SECONDS = 2
+"""After this long a start gives up its turn, so that silent servers cannot hold up the rest."""
+MAX_BACKOFF_SECONDS = 60
+REST_SECONDS = 2
+"""A call cuts the backoff after a failed start short, but to no less than this."""
+RETRY_PATIENCE_SECONDS = 5
+"""How long a call waits for a server whose last start failed."""
+STABLE_SECONDS = 30
+
+Listener = Callable[[ServerEvent], None]
+
+
+@dataclass
+class Commons:
+    """What all of a gateway's servers share."""
+
+    cache: Store
+    secrets: Secrets
+    trees: Trees = field(default_factory=Trees)
+    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(STARTS_AT_ONCE))
+    owners: Tasks = field(default_factory=Tasks)
+
+
+class Server:
+    """One task owns the connection: it opens it, watches it, closes it, and only then opens the next."""
+
+    def __init__(
+        self, launch: Launch, commons: Commons, on_change: Callable[["Server", ServerEvent | None], None]
+    ) -> None:
+        self.launch = launch
+        self.session: Session | None = None
+        self.listing: Listing | None = None
+        self.first_listing: Listing | None = None
+        """As read right after the start, before any call could have changed it."""
+        self.failure: str | None = None
+        """Why the last start failed."""
+        self.output = ""
+        """The last lines that it printed before it last ended."""
+        self.start_seconds: float | None = None
+        self.used_at = monotonic()
+        self.idle_seconds = launch.idle_seconds
+        self._commons, self._on_change = commons, on_change
+        self._scope: anyio.CancelScope | None = None
+        self._owner: asyncio.Task[None] | None = None
+        self._attempted = asyncio.Event()
+        self._wanted = asyncio.Event()
+        self._tools_changed = asyncio.Event()
+        self._resting_until = 0.0
+        self._waiting = 0
+        self._is_retired = False
+        self._subscribers: dict[str, set[Listener]] = {}
+
+    @property
+    def is_active(self) -> bool:
+        return self._scope is not None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._waiting or (self.session and self.session.flights))
+
+    def start(self) -> None:
+        if self._scope is None and not self._is_retired:
+            self._scope = anyio.CancelScope()
+            self._owner = self._commons.owners.start(self._supervise(self._scope, self._owner))
+
+    def stop(self) -> None:
+        if self._scope:
+            self._scope.cancel()
+        self._scope = self.session = None
+        self._announce()
+
+    async def retire(self) -> None:
+        """Stop for good, once the calls in flight have finished."""
+        try:
+            while self.is_busy:
+                await asyncio.sleep(0.05)
+        finally:
+            self._is_retired = True
+            self.stop()
+
+    async def ready(self) -> Session:
+        """The live session. A server that is not running is started, and its list read, first."""
+        self.used_at = monotonic()
+        if self.session and not self.session.channel.ended.is_set():
+            return self.session
+        if monotonic() >= self._resting_until and not self._is_retired:
+            self._waiting += 1
+            try:
+                self.start()
+                self._wanted.set()
+                await wait_for(self._attempted, RETRY_PATIENCE_SECONDS if self.failure else None)
+            finally:
+                self._waiting -= 1
+        if self.session is None:
+            raise Unavailable(f"The server `{self.launch.server}` is unavailable: {self.failure or 'it was stopped.'}")
+        return self.session
+
+    async def request(self, method: str, params: Json, origin: Origin | None) -> Json:
+        """A request is repeated, once, only if it provably did not reach the server."""
+        try:
+            try:
+                return await (await self.ready()).request(method, params, origin)
+            except NotDelivered:
+                return await (await self.ready()).request(method, params, origin)
+        except NotDelivered as error:
+            raise Unavailable(f"The server `{self.launch.server}` is unavailable: {error}.") from None
+        except Interrupted as error:
+            message = f"The server `{self.launch.server}` did not finish: {error}. The call may have run."
+            raise Interrupted(f"{message} Check before repeating it.") from None
+        finally:
+            self.used_at = monotonic()
+
+    async def subscribe(self, uri: str, listener: Listener) -> None:
+        session = await self.ready()
+        is_first = uri not in self._subscribers
+        self._subscribers.setdefault(uri, set()).add(listener)
+        if is_first:
+            await session.subscribe(uri)
+
+    def unsubscribe(self, uri: str, listener: Listener) -> None:
+        self._subscribers.get(uri, set()).discard(listener)
+        if self._subscribers.get(uri) == set():
+            del self._subscribers[uri]
+            if self.session:
+                self.session.tasks.start(_quietly(self.session.unsubscribe(uri)))
+
+    async def _supervise(self, scope: anyio.CancelScope, previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            await asyncio.wait([previous])
+        with scope:
+            failures = 0
+            while True:
+                started = monotonic()
+                had_started = await self._live(self._first_attempt())
+                failures = 1 if had_started and monotonic() - started > STABLE_SECONDS else failures + 1
+                backoff = min(0.25 * 2 ** min(failures - 1, 10), MAX_BACKOFF_SECONDS)
+                if not had_started:
+                    self._resting_until = monotonic() + min(backoff, REST_SECONDS if self.launch.command else 0)
+                    self._announce()
+                    self._on_change(self, None)
+                await wait_for(self._wanted, backoff)
+
+    def _first_attempt(self) -> Attempt:
+        is_legacy = (
+            self.listing is not None and self.listing.hello.get("protocolVersion") in HANDSHAKE_PROTOCOL_VERSIONS
+        )
+        return Attempt(self.launch, self._commons.trees, probe=not is_legacy, sse=self.launch.type == "sse")
+
+    async def _live(self, attempt: Attempt) -> bool:
+        """One life of the connection. False if it never got as far as serving."""
+        had_started, error = False, None
+        try:
+            async with self._turn() as end_turn:
+                began = monotonic()
+                with anyio.fail_after(self.launch.start_timeout_seconds) as deadline:
+                    async with attempt.connect(self._on_event) as session:
+                        listing = await session.listing()
+                        deadline.deadline, had_started, self.start_seconds = math.inf, True, monotonic() - began
+                        end_turn()
+                        await self._serve(session, listing)
+        except Exception as caught:
+            error = caught
+        if error and (fallback := attempt.fallback(error)):
+            return await self._live(fallback)
+        self._note_end(attempt, error, had_started)
+        return had_started
+
+    async def _serve(self, session: Session, listing: Listing) -> None:
+        self.session, self.failure = session, None
+        self.listing = self.first_listing = listing
+        self._on_change(self, ToolsListChanged())
+        self._announce()
+        session.tasks.start(self._follow_list(session))
+        for uri in self._subscribers:
+            session.tasks.start(_quietly(session.subscribe(uri)))
+            self._on_event(ResourceUpdated(uri))  # it may have changed while the server was away
+        try:
+            while not await wait_for(session.channel.ended, min((self.idle_seconds or math.inf) / 4, 30)):
+                if self.idle_seconds and monotonic() - self.used_at > self.idle_seconds and not self._is_needed():
+                    self.stop()
+        finally:
+            if self.session is session:
+                self.session = None
+
+    def _is_needed(self) -> bool:
+        return self.is_busy or bool(self._subscribers)
+
+    def _note_end(self, attempt: Attempt, error: Exception | None, had_started: bool) -> None:
+        hide = self._commons.secrets.hide
+        self.output = last_lines(hide(attempt.output.decode(errors="replace")), 40)
+        reason = printable(hide(attempt.explain(error))).rstrip(".") + "."
+        if self.output:
+            reason += f" Its last output: {last_lines(self.output, 6)[-700:]}"
+        if had_started:
+            logger.warning("%s ended and will be restarted: %s", self.launch.server, reason)
+            return
+        if self.failure is None:
+            logger.warning("%s is unavailable: %s", self.launch.server, reason)
+        self.failure = reason
+
+    def _announce(self) -> None:
+        """Wake the calls that wait for a start."""
+        self._wanted.clear()
+        self._attempted.set()
+        self._attempted = asyncio.Event()
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[Callable[[], None]]:
+        """Wait until few others are starting, or a call needs this server."""
+        is_mine, is_over = self._wanted, asyncio.Event()
+
+        async def hold() -> None:
+            async with self._commons.turns:
+                is_mine.set()
+                await wait_for(is_over, TURN_SECONDS)
+
+        holding = asyncio.create_task(hold())
+        try:
+            await is_mine.wait()
+            yield is_over.set
+        finally:
+            holding.cancel()
+
+    def _on_event(self, event: ServerEvent) -> None:
+        if isinstance(event, ToolsListChanged):
+            self._tools_changed.set()
+        elif isinstance(event, ResourceUpdated):
+            # A server may report a part of what was subscribed to.
+            for listener in {
+                one for uri, some in self._subscribers.items() if event.uri.startswith(uri) for one in some
+            }:
+                listener(event)
+        else:
+            self._on_change(self, event)
+
+    async def _follow_list(self, session: Session) -> None:
+        while True:
+            await wait_for(self._tools_changed, self.launch.refresh_seconds)
+            self._tools_changed.clear()
+            try:
+                listing = await session.listing()
+            except (CallError, MCPError) as error:
+                logger.warning("%s keeps its last list of tools: %s", self.launch.server, error)
+            else:
+                if self.listing is None or listing.digest != self.listing.digest:
+                    self.listing = listing
+                    self._on_change(self, ToolsListChanged())
+            await asyncio.sleep(0.1)  # a storm of changes costs a few reads
+
+
+async def _quietly(request: Awaitable[None]) -> None:
+    with suppress(CallError, MCPError):
+        await request

@@ -1,0 +1,5 @@
+"""The dashboard."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []

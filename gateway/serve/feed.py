@@ -1,0 +1,85 @@
+"""The changes that one client has asked to hear of."""
+
+from collections.abc import Callable, Hashable
+
+from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, ToolsListChanged
+
+from gateway.core.link import Link
+from gateway.downstream.server import Listener, Server
+from gateway.errors import CallError, NotFound
+from gateway.serve.surfaces import Surface
+
+
+class Feed:
+    """It has the reading half of the SDK's `SubscriptionBus`."""
+
+    def __init__(self, surface: Surface) -> None:
+        self._surface = surface
+        self._listener: Listener = lambda event: None
+        self._version: Hashable = None
+        self._following: dict[str, tuple[Link, Server, str, Listener]] = {}
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        self._listener = listener
+        self._surface.team.watchers.add(self._on_event)
+        return self.close
+
+    def has_listed(self, version: Hashable) -> None:
+        """The client is told of a change to the tools only if its own list is out of date."""
+        self._version = version
+
+    async def follow(self, uri: str) -> None:
+        if uri in self._following:
+            return
+        links, own_uri = await self._surface.features.owners_of(uri)
+        if not links:
+            raise NotFound(f"Unknown resource: {uri[:500]}")
+
+        def relay(event: ServerEvent) -> None:
+            if isinstance(event, ResourceUpdated):
+                self._listener(ResourceUpdated(uri.removesuffix(own_uri) + event.uri))
+
+        server = links[0].server()
+        self._following[uri] = links[0], server, own_uri, relay
+        try:
+            await server.subscribe(own_uri, relay)
+        except BaseException:
+            self.unfollow(uri)
+            raise
+
+    def unfollow(self, uri: str) -> None:
+        if following := self._following.pop(uri, None):
+            _, server, own_uri, relay = following
+            server.unsubscribe(own_uri, relay)
+
+    def close(self) -> None:
+        self._surface.team.watchers.discard(self._on_event)
+        for uri in list(self._following):
+            self.unfollow(uri)
+
+    def _on_event(self, server: str | None, event: ServerEvent) -> None:
+        surface = self._surface
+        if not isinstance(event, ToolsListChanged):
+            if server is None or surface.server in (None, server):
+                self._listener(event)
+            return
+        self._follow_moved()
+        if self._version is not None and (catalog := surface.team.last_catalog):
+            before, self._version = self._version, surface.version_of(catalog)
+            if self._version != before:
+                self._listener(event)
+
+    def _follow_moved(self) -> None:
+        """After a reload, a subscription goes to the server's new connection, if policy still allows it."""
+        for uri, (link, *_) in list(self._following.items()):
+            if self._surface.team.links.get(link.key) is not link:
+                self.unfollow(uri)
+                self._surface.team.tasks.start(self.try_to_follow(uri))
+
+    async def try_to_follow(self, uri: str) -> bool:
+        try:
+            await self.follow(uri)
+        except (CallError, MCPError):
+            return False
+        return True

@@ -1,0 +1,166 @@
+"""The MCP paths. A plain `tools/call` takes a short route; all else, and all that is malformed, is the SDK's."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from time import monotonic
+from typing import Any
+
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, check_accept_headers
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.inbound import (
+    ERROR_CODE_HTTP_STATUS,
+    MCP_PROTOCOL_VERSION_HEADER,
+    X_MCP_HEADER_KEY,
+    InboundModernRoute,
+    classify_inbound_request,
+)
+from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from gateway.serve.http.asgi import MAX_BODY_BYTES, read_body, replaying, send_json
+from gateway.serve.http.reply import Reply
+from gateway.serve.http.sessions import Session, Sessions
+from gateway.serve.plain_calls import is_plain_legacy_call, is_plain_modern_call
+from gateway.serve.protocol import current_visitor, sdk_server
+from gateway.serve.surfaces import Surface
+from gateway.serve.visitor import Visitor
+from gateway.values import Json
+from gateway.wire.codec import decode, encode
+from gateway.wire.dispatcher import Exchange, failure, failure_of
+
+Headers = dict[str, str]
+
+
+class McpRoutes:
+    def __init__(self, short_route: bool = True) -> None:
+        self._has_short_route = short_route
+        self._stateless = StreamableHTTPSessionManager(sdk_server, max_request_body_size=MAX_BODY_BYTES)
+        self.sessions = Sessions()
+
+    @asynccontextmanager
+    async def run(self) -> AsyncIterator[None]:
+        async with self._stateless.run():
+            try:
+                yield
+            finally:
+                await self.sessions.aclose()
+
+    async def handle(self, surface: Surface, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
+        body = await read_body(receive) if scope["method"] == "POST" else b""
+        message: Any = None
+        with suppress(ValueError):
+            message = decode(body)
+        is_call = self._has_short_route and _is_tool_call(message, headers)
+        if headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
+            return await self._in_session(
+                surface, headers, message, is_call, scope, replaying(body, receive), receive, send
+            )
+        # Stateless requests can be told to be one client's only if the credential names a user.
+        visitor = Visitor(surface, surface.team.caller if surface.team.caller.user else None)
+        if is_call and _is_plain_modern(message, headers, surface):
+            return await _modern_call(visitor, message, receive, send)
+        current_visitor.set(visitor)
+        return await self._stateless.handle_request(scope, replaying(body, receive), send)
+
+    async def _in_session(
+        self,
+        surface: Surface,
+        headers: Headers,
+        message: Any,
+        is_call: bool,
+        scope: Scope,
+        replay: Receive,
+        receive: Receive,
+        send: Send,
+    ) -> None:
+        session_id = headers.get(MCP_SESSION_ID_HEADER)
+        session = await self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
+        if session is None:
+            return await send_json(send, 404, failure(None, SESSION_NOT_FOUND, "Session not found. Initialize again."))
+        session.open_requests += 1
+        try:
+            if is_call and session_id and is_plain_legacy_call(message["params"]):
+                return await _legacy_call(session, message, receive, send)
+            return await _through_transport(session, message, scope, replay, send)
+        finally:
+            session.open_requests -= 1
+            session.used_at = monotonic()
+            if session_id is None and not session.conversation.visitor.standing:
+                session.dispatcher.close()
+
+
+SESSION_NOT_FOUND = -32001
+
+
+def _is_tool_call(message: Any, headers: Headers) -> bool:
+    return (
+        type(message) is dict
+        and message.get("method") == "tools/call"
+        and message.get("jsonrpc") == "2.0"
+        and type(message.get("id")) in (int, str)
+        and "params" in message
+        and _takes_json_and_streams(headers.get("content-type", ""), headers.get("accept", ""))
+    )
+
+
+@lru_cache(64)
+def _takes_json_and_streams(content_type: str, accept: str) -> bool:
+    request = Request({"type": "http", "headers": [(b"accept", accept.encode("latin-1"))]})
+    return content_type.partition(";")[0] == "application/json" and all(check_accept_headers(request))
+
+
+def _is_plain_modern(message: Json, headers: Headers, surface: Surface) -> bool:
+    params = message["params"]
+    if not is_plain_modern_call(params) or not isinstance(
+        classify_inbound_request(message, headers=headers), InboundModernRoute
+    ):
+        return False
+    tool = surface.tool_named(params["name"])
+    return tool is None or X_MCP_HEADER_KEY.encode() not in encode(tool.input_schema)
+
+
+async def _modern_call(visitor: Visitor, message: Json, receive: Receive, send: Send) -> None:
+    """In this era, hanging up cancels the call."""
+    task = asyncio.current_task()
+    reply, status = Reply(receive, send, task.cancel if task else None), 200
+    try:
+        try:
+            result = await visitor.answer("tools/call", message["params"], reply.send)
+            answer = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+        except Exception as error:
+            answer = failure_of(message["id"], error)
+            if (code := answer["error"]["code"]) not in (PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS):
+                status = ERROR_CODE_HTTP_STATUS.get(code, 200)
+        await reply.finish(answer, status)
+    except asyncio.CancelledError:
+        if not reply.is_abandoned:
+            raise
+    finally:
+        reply.close()
+
+
+async def _legacy_call(session: Session, message: Json, receive: Receive, send: Send) -> None:
+    reply = Reply(receive, send, None, [(MCP_SESSION_ID_HEADER.encode(), session.id.encode())])
+    try:
+        exchange = Exchange(session.dispatcher, message["id"], reply.send)
+        await reply.finish(await session.dispatcher.answer(exchange, "tools/call", message["params"]))
+    finally:
+        reply.close()
+
+
+async def _through_transport(session: Session, message: Any, scope: Scope, receive: Receive, send: Send) -> None:
+    """The SDK's transport pairs replies with requests by id, so it must never hold one id twice."""
+    is_request = isinstance(message, dict) and "method" in message and "id" in message
+    ids = {str(message["id"])} if is_request else set()
+    if ids & session.request_ids:
+        raise HTTPException(409, "A request with this id is in flight on this session. Use another id.")
+    session.request_ids |= ids
+    try:
+        await session.transport.handle_request(scope, receive, send)
+    finally:
+        session.request_ids -= ids

@@ -1,0 +1,104 @@
+"""Sessions of legacy clients. The SDK's transport speaks HTTP for them; our table binds each to its caller."""
+
+import asyncio
+import math
+from collections import Counter
+from contextlib import suppress
+from secrets import token_hex
+from time import monotonic
+
+import anyio
+from mcp.server.streamable_http import StreamableHTTPServerTransport
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+from starlette.exceptions import HTTPException
+
+from gateway.serve.conversation import Conversation
+from gateway.serve.surfaces import Surface
+from gateway.tasks import Tasks, wait_for
+from gateway.values import Json
+from gateway.wire.dispatcher import LeanDispatcher
+
+IDLE_SECONDS = 30 * 60
+MAX_SESSIONS = 10_000
+"""For each team."""
+
+
+class Session:
+    def __init__(self, surface: Surface) -> None:
+        self.id, self.surface = token_hex(16), surface
+        # Replies are plain JSON: SDK clients cap an event at 1 MiB, which a full list of tools exceeds.
+        self.transport = StreamableHTTPServerTransport(self.id, is_json_response_enabled=True)
+        self.request_ids: set[str] = set()
+        self.open_requests = 0
+        self.used_at = monotonic()
+        self.started = asyncio.Event()
+        self._outbox = asyncio.Queue[Json]()
+        self.dispatcher = LeanDispatcher(self._outbox.put_nowait, answers_cancelled=True)
+        self.conversation = Conversation(surface, self.dispatcher)
+
+    async def run(self) -> None:
+        async with self.transport.connect() as (incoming, outgoing), anyio.create_task_group() as group:
+
+            async def read() -> None:
+                with suppress(anyio.ClosedResourceError):
+                    async for item in incoming:
+                        if isinstance(item, SessionMessage):
+                            self.dispatcher.receive(item.message.model_dump(by_alias=True, exclude_unset=True))
+                self.dispatcher.close()
+
+            async def write() -> None:
+                with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                    while message := await self._outbox.get():
+                        await outgoing.send(SessionMessage(jsonrpc_message_adapter.validate_python(message)))
+
+            await group.start(self.conversation.run)
+            group.start_soon(read)
+            group.start_soon(write)
+            self.started.set()
+            while not await wait_for(self.dispatcher.closed, 60) and self.idle_seconds < IDLE_SECONDS:
+                pass
+            await self.transport.terminate()
+            group.cancel_scope.cancel()
+
+    @property
+    def idle_seconds(self) -> float:
+        return -math.inf if self.open_requests else monotonic() - self.used_at
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._by_id: dict[str, Session] = {}
+        self._counts = Counter[str]()
+        self._tasks = Tasks()
+
+    def find(self, session_id: str, surface: Surface) -> Session | None:
+        """A session is only there for the caller and the path that opened it."""
+        session = self._by_id.get(session_id)
+        if session is None or session.dispatcher.closed.is_set():
+            return None
+        own = session.surface
+        return session if (own.team, type(own), own.server) == (surface.team, type(surface), surface.server) else None
+
+    async def open(self, surface: Surface) -> Session:
+        if self._counts[surface.team.caller.team] >= MAX_SESSIONS:
+            raise HTTPException(503, f"The team is at its limit of {MAX_SESSIONS:,} sessions. Idle ones end in time.")
+        session = Session(surface)
+        self._tasks.start(self._keep(session))
+        await session.started.wait()
+        return session
+
+    async def aclose(self) -> None:
+        for session in self._by_id.values():
+            session.dispatcher.close()
+        await self._tasks.finish()
+
+    async def _keep(self, session: Session) -> None:
+        team = session.surface.team.caller.team
+        self._by_id[session.id] = session
+        self._counts[team] += 1
+        try:
+            await session.run()
+        finally:
+            del self._by_id[session.id]
+            self._counts[team] -= 1

@@ -1,0 +1,40 @@
+"""Messages as bytes."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+MAX_MESSAGE_BYTES = 256 * 2**20
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+_ID_FIRST = re.compile(rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"]*"\s*,)*?\s*"id"\s*:\s*(-?\d+|"[^"\\]*")')
+_ID_LAST = re.compile(rb'"id"\s*:\s*(-?\d+|"[^"\\]*")(?:\s*,\s*"\w+"\s*:\s*"[^"]*")*\s*\}\s*$')
+
+
+def decode(data: bytes) -> Any:
+    """Raises `ValueError`, with the cause in words."""
+    try:
+        try:
+            return _decode(data)
+        except ValueError:
+            # Real servers write NaN, and cut strings between the halves of an emoji. The rest is worth delivering.
+            value = json.loads(data.decode(errors="replace"), strict=False)
+            whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return json.loads(whole, parse_constant=lambda _: None)
+    except RecursionError:
+        raise ValueError("is nested too deeply") from None
+    except ValueError:
+        raise ValueError("is not valid JSON") from None
+
+
+def outline(head: bytes, tail: bytes) -> dict[str, Any]:
+    """What the two ends of an unreadable message reveal, so that whoever waits for it can be told."""
+    found = _ID_FIRST.match(head) or (head.lstrip().startswith(b"{") and _ID_LAST.search(tail))
+    if not found:
+        return {}
+    is_reply = re.search(rb'"(result|error|method|params)"\s*:', head)
+    kind = "result" if is_reply and is_reply[1] in (b"result", b"error") else "method"
+    return {"id": json.loads(found[1].decode(errors="replace"), strict=False), kind: None}
