@@ -1,6 +1,7 @@
 """JSON values, and the few things that every floor does with them."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -39,3 +40,17 @@ def is_deeper_than(value: object, levels: int) -> bool:
         if not layer:
             return False
     return True
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value with `change` applied to each of its strings."""
+    if isinstance(value, dict):
+        return {change(key): with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def estimated_tokens(value: object) -> int:
+    """A token for every four bytes of text or compact JSON. No model's tokenizer is at hand to count them."""
+    return -(-len(value.encode() if isinstance(value, str) else msgspec.json.encode(value)) // 4)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import catalog, demo, doctor, export, insights, login, serve, setup
+from gateway.cli import catalog, demo, doctor, export, insights, login, review, serve, setup
 from gateway.cli.output import complain
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.version import __version__
@@ -21,6 +21,7 @@ app.command()(serve.connect)
 app.command()(demo.demo)
 app.command()(catalog.tools)
 app.command()(catalog.call)
+app.command()(review.review)
 app.add_typer(export.app, name="export")
 for group in (setup, doctor, login, insights):
     app.add_typer(group.app)

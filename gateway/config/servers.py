@@ -63,6 +63,10 @@ class ServerConfig(Rules):
     """Stop the server after this long without a call. By default it keeps running, because it may hold state."""
     refresh_seconds: Seconds = 6 * 3600
     """When a cached list of tools is this old, it is read again in the background."""
+    on_change: Literal["allow", "hold"] | None = None
+    """Overrides the top-level `on_change`."""
+    varies: tuple[str, ...] = ()
+    """Globs of dotted paths, such as `get_time.description`, whose changes count as none."""
     team_env: tuple[str, ...] = ()
     """The keys of `env` that a team's own file may set."""
     team_headers: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """The config file as a whole."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_state_path
 from pydantic import Field, PositiveInt, model_validator
@@ -40,6 +40,20 @@ class ResultsConfig(Section):
     """For each team. Beyond it, the oldest results go first."""
 
 
+class AuditConfig(Section):
+    """A JSON line for each call and each refusal."""
+
+    enabled: bool = True
+    file: ConfigPath | None = None
+    """The default is `audit.jsonl` in `state_dir`."""
+    arguments: bool = False
+    """Whether each call's arguments are written too."""
+    max_megabytes: PositiveInt = 100
+    """A file of this size is set aside, under a name that ends in the time."""
+    keep_files: PositiveInt = 10
+    """How many such files are kept."""
+
+
 class Settings(Section, BaseSettings):
     """A toolsift config. Any scalar can be overridden as `TOOLSIFT_<SECTION>__<KEY>`."""
 
@@ -52,6 +66,9 @@ class Settings(Section, BaseSettings):
     """What files in the `teams` folder may do, by team name or glob. The last match counts."""
     limits: Limits = Limits()
     """For each team that has none of its own."""
+    on_change: Literal["allow", "hold"] = "allow"
+    """`hold` keeps a new or changed tool away until `toolsift review` has approved it."""
+    audit: AuditConfig = AuditConfig()
     search: SearchConfig = SearchConfig()
     results: ResultsConfig = ResultsConfig()
     http: HttpConfig = HttpConfig()

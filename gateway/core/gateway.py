@@ -10,6 +10,8 @@ from typing import Self
 import anyio
 
 from gateway.config import Caller, Config, Launch
+from gateway.core.approvals import Approvals
+from gateway.core.audit import Audit, keep_audit
 from gateway.core.finder import Finder
 from gateway.core.link import USER_IDLE_SECONDS, Link, Shared
 from gateway.core.passage import Quota
@@ -22,7 +24,7 @@ from gateway.state import open_state
 
 logger = logging.getLogger(__name__)
 
-ATTENDANTS = (record_usage, trace_requests)
+ATTENDANTS = (keep_audit, record_usage, trace_requests)
 """What watches the gateway's requests, from its start to its end."""
 
 
@@ -41,11 +43,13 @@ class Gateway:
         self.services = Services(finder, self.state.data, config.settings.results)
         self.tasks = self.services.tasks
         self.teams: dict[Caller, Team] = {}
-        self._commons, self.shared = Commons(self.state.cache, self.secrets), Shared(self.state.data)
+        self.audit, self.approvals = Audit(self), Approvals(self.state.data, self.secrets)
+        self._commons, self.shared = Commons(self.state.cache, self.secrets), Shared(self.state.data, self.approvals)
         self._pools: dict[Launch, Pool] = {}
         self._quotas: dict[str, Quota] = {}
         self._finding = self.tasks.start(finder.run())
         self.tasks.start(self._forget_idle_users())
+        self.tasks.start(self.approvals.follow(self._link_all))
 
     @classmethod
     @asynccontextmanager
@@ -84,11 +88,14 @@ class Gateway:
             self._finding = self.tasks.start(self.services.finder.run())
         for name in self._quotas.keys() & config.teams.keys():
             self._quotas[name].limits = config.teams[name].limits
+        self._link_all()
+        for notify in self.on_reload:
+            notify()
+
+    def _link_all(self) -> None:
         for team in self.teams.values():
             self._link(team)
         self._retire_unused()
-        for notify in self.on_reload:
-            notify()
 
     def _link(self, team: Team) -> None:
         caller, config = team.caller, self.config

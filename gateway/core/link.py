@@ -12,6 +12,7 @@ from mcp_types import INVALID_PARAMS
 
 from gateway.catalog import Listing, Shelf, Tool
 from gateway.config import Caller, Config
+from gateway.core.approvals import Approvals
 from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Owner, Pool
 from gateway.downstream.server import Server
@@ -29,6 +30,7 @@ class Shared:
     """What the links of one gateway have in common."""
 
     data: Store
+    approvals: Approvals
     shelves: WeakValueDictionary[Hashable, Shelf] = field(default_factory=WeakValueDictionary)
     user_servers: dict[str, set[Server]] = field(default_factory=dict)
     """By team."""
@@ -44,6 +46,8 @@ class Link:
         self.owner: Owner = {"user": caller, "team": Caller(caller.team), "shared": None}[server.isolation]
         self.layers = (server, team.servers[key])
         self.read_only = team.read_only or team.servers[key].read_only
+        self.holds_changes = (server.on_change or config.settings.on_change) == "hold"
+        self.varies = server.varies
         self._max_user_servers = team.limits.user_connections if self.owner == caller and caller.user else None
         self._shared = shared
         self._policy = digest([layer.model_dump(include={"default_config", "configs"}) for layer in self.layers])
@@ -83,9 +87,10 @@ class Link:
         listing = self.listing
         if self.last_shelf and self._shelved is listing:
             return self.last_shelf
-        key = (self.key, self.prefix, self.description, self._policy, self.read_only, listing.digest)
+        shown = await self._shared.approvals.screen(self, listing)
+        key = (self.key, self.prefix, self.description, self._policy, self.read_only, shown.digest)
         if (shelf := self._shared.shelves.get(key)) is None:
-            shelf = await asyncio.to_thread(self._build, listing) if len(listing.tools) > 200 else self._build(listing)
+            shelf = await asyncio.to_thread(self.shelve, shown) if len(shown.tools) > 200 else self.shelve(shown)
             shelf = self._shared.shelves.setdefault(key, shelf)
         self.last_shelf, self._shelved = shelf, listing
         return shelf
@@ -105,7 +110,8 @@ class Link:
             result["requestState"] = await self._keep_state(result["requestState"])
         return result
 
-    def _build(self, listing: Listing) -> Shelf:
+    def shelve(self, listing: Listing) -> Shelf:
+        """The listing under the caller's policy."""
         return Shelf.of(self.key, self.prefix, self.description, listing, self.layers, self._admits)
 
     def _admits(self, tool: Tool) -> bool:

@@ -1,0 +1,81 @@
+"""`review`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.options import AsJson, ConfigFile, TeamName
+from gateway.cli.output import complain, print_json, say
+from gateway.cli.running import gateway_of, load, run
+
+if TYPE_CHECKING:
+    from gateway.core import Gateway
+    from gateway.core.approvals import Change
+
+
+def review(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these servers, tools or change ids.")] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Accept the changes that are shown.")] = False,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how tools' definitions have changed, and approve them. Exits with 1 while any is held back."""
+    loaded = load(config)
+    teams = list(loaded.teams) if team is None else [loaded.team_named(team)]
+
+    async def work() -> list["Change"]:
+        async with gateway_of(loaded, "error") as gateway:
+            changes = await _changes(gateway, teams)
+            chosen = [change for change in changes if not names or _names_of(change, gateway) & set(names)]
+            if names and not chosen:
+                complain(f"No change matches {' or '.join(names)}. Run `toolsift review` to see those there are.")
+                raise typer.Exit(1)
+            if approve:
+                await gateway.approvals.approve(chosen)
+            return chosen
+
+    changes = run(work)
+    if as_json:
+        fields = ("id", "server", "tool", "kind", "diff")
+        print_json([{name: getattr(c, name) for name in fields} | {"held": c.is_held and not approve} for c in changes])
+    else:
+        _show(changes, approve)
+    raise typer.Exit(1 if not approve and any(change.is_held for change in changes) else 0)
+
+
+async def _changes(gateway: "Gateway", names: list[str]) -> list["Change"]:
+    from gateway.config import Caller
+    from gateway.core.inspection import read_afresh
+
+    teams = [gateway.team(Caller(name)) for name in names]
+    for server, reason in (await read_afresh(teams)).items():
+        complain(f"{server} is unavailable, so only its last known list is compared: {reason}", "yellow")
+    # With several teams, a tool that one is not shown may still be there for another.
+    with_removed = len(gateway.config.teams) == 1
+    found = [change for team in teams for change in await gateway.approvals.changes(team, with_removed)]
+    return list({change.id: change for change in found}.values())
+
+
+def _names_of(change: "Change", gateway: "Gateway") -> set[str]:
+    from gateway.catalog.names import namespaced
+
+    known_as = namespaced(gateway.config.settings.prefix(change.server), [change.tool])
+    return {change.id, change.server, change.tool, *known_as.values()}
+
+
+def _show(changes: list["Change"], is_approved: bool) -> None:
+    from gateway.text import printable
+
+    for change in changes:
+        held = ", held back" if change.is_held and not is_approved else ""
+        say(f"{change.server}: {printable(change.tool)} ({change.kind}{held})  {change.id}", "bold")
+        for line in change.diff:
+            say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[0]))
+        say()
+    if not changes:
+        say("No definition has changed.")
+    elif is_approved:
+        say(f"Approved {len(changes)}.")
+    else:
+        say("Approve exactly what you read with `toolsift review --approve ID...`; without ids, all of them.")
