@@ -1,8 +1,11 @@
 """The `search` section."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
-from gateway.config.section import Section
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from gateway.config.section import Mistake, Section
 
 
 class SearchConfig(Section):
@@ -10,3 +13,30 @@ class SearchConfig(Section):
 
     ranker: Literal["hybrid", "bm25"] = "hybrid"
     """`hybrid` ranks by words and by meaning. `bm25` ranks by words alone, and loads no model."""
+    model: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
+    """A name on the Hugging Face hub, a folder, or with `url` the endpoint's name for its model."""
+    model_file: str = Field(default="onnx/model_quantized.onnx", min_length=1)
+    """The model's ONNX file, from where its `tokenizer.json` is."""
+    url: str | None = Field(default=None, repr=False)
+    """The base address of an OpenAI-compatible API to use in place of a local model. It gets tools and queries."""
+    api_key: SecretStr | None = None
+    """The bearer token for `url`."""
+    min_similarity: float = Field(default=0.22, ge=0, le=1)
+    """A query that no tool is this near to finds nothing. The default suits the default model."""
+
+    @field_validator("model")
+    @classmethod
+    def _find_folder(cls, model: str, info: ValidationInfo) -> str:
+        """A folder becomes an absolute path, which tells it from a name."""
+        folder: Path = (info.context or {}).get("folder", Path()) / Path(model).expanduser()
+        return str(folder.absolute()) if model.startswith((".", "~")) or folder.is_dir() else model
+
+    @model_validator(mode="after")
+    def _check_endpoint(self) -> Self:
+        if self.url is None and self.api_key:
+            raise Mistake("`api_key` has no effect without a `url`. Remove it.", "api_key")
+        if self.url is not None and not self.url.lower().startswith(("http://", "https://")):
+            raise Mistake("the address must start with http:// or https://.", "url")
+        if self.url and "model" not in self.model_fields_set:
+            raise Mistake("name the endpoint's embedding model with `model`.", "url")
+        return self

@@ -1,45 +1,151 @@
-"""Search for the whole gateway: keeps each catalog's index, and does the work off the event loop."""
+"""Search for the whole gateway: keeps each catalog's index and vectors, and works off the event loop."""
 
 import asyncio
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from gateway.catalog import Catalog
+from gateway.catalog import Catalog, Shelf, Tool
 from gateway.config.search import SearchConfig
-from gateway.search import Found, Hit, SearchRequest
+from gateway.embeddings.model import Model
+from gateway.search import Found, Hit, SearchError, SearchRequest
 from gateway.search.patterns import matching
 from gateway.state import Store
+from gateway.tasks import Tasks, wait_for
 
 if TYPE_CHECKING:
     from gateway.search.index import Index
+    from gateway.search.meaning import Vectors
+
+MAX_AT_ONCE = {"query": 256, "pattern": 16}
+GRACE_SECONDS = 1.0
+"""How long after its index is ready a search still waits for vectors that only have to be read from the cache."""
+FEW_TOOLS = 64
+"""So few are embedded within the grace."""
+PENDING = "ranking by meaning"
+
+
+@dataclass
+class Prepared:
+    """What is derived from one catalog. It must not refer to the catalog, or that would never be freed."""
+
+    index: "asyncio.Task[Index]"
+    vectors: "Vectors | None" = None
+    embedding: asyncio.Task[None] | None = None
+    is_pending: bool = False
+    tools_left: int = 0
+    wait_is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Finder:
     def __init__(self, settings: SearchConfig, cache: Store) -> None:
-        self.status = "ranking by words"
-        self._indexes: WeakKeyDictionary[Catalog, asyncio.Future[Index]] = WeakKeyDictionary()
+        self.settings = settings
+        self._model = Model(settings, cache) if settings.ranker == "hybrid" else None
+        self._prepared: WeakKeyDictionary[Catalog, Prepared] = WeakKeyDictionary()
+        self._tasks = Tasks()
+        self._running = dict.fromkeys(MAX_AT_ONCE, 0)
+        # A runaway pattern holds its thread to the end of its time, so each pattern has one, and no query waits there.
+        self._pattern_threads = ThreadPoolExecutor(MAX_AT_ONCE["pattern"], "pattern")
 
     async def run(self) -> None:
-        await asyncio.Event().wait()
+        """Owns the background work: cancelling this ends it."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self._tasks.aclose()
+            if self._model:
+                await self._model.aclose()
+
+    @property
+    def status(self) -> str:
+        model, name = self._model, self.settings.model
+        if model is None:
+            return "ranking by words"
+        if model.failure:
+            return f"ranking by words, since {name} is unavailable. {model.failure}"
+        if model.is_downloading:
+            return f"ranking by words while {name} is downloaded"
+        if left := max((each.tools_left for each in self._prepared.values() if each.is_pending), default=0):
+            return f"ranking by words while {left} tools are embedded"
+        return f"ranking by words and by meaning ({name}{'' if model.is_loaded else ', not loaded yet'})"
 
     def prepare(self, catalog: Catalog) -> None:
-        if catalog not in self._indexes:
-            self._indexes[catalog] = asyncio.ensure_future(asyncio.to_thread(_index, catalog))
+        """Begin what a search of this catalog will need."""
+        if (prepared := self._prepared.get(catalog)) is None:
+            index = self._tasks.start(asyncio.to_thread(_index, list(catalog.shelves.values())))
+            prepared = self._prepared[catalog] = Prepared(index)
+        model = self._model
+        if model and catalog.tools and prepared.vectors is None and not prepared.embedding and not model.is_resting:
+            prepared.is_pending = model.failure is None  # a retry promises nothing
+            prepared.embedding = self._tasks.start(_embed(model, list(catalog.tools.values()), prepared))
+
+    def is_pending(self, catalog: Catalog) -> bool:
+        """Whether the catalog's vectors are on their way."""
+        return catalog in self._prepared and self._prepared[catalog].is_pending
 
     async def find(self, catalog: Catalog, request: SearchRequest) -> Found:
         shelf = request.shelf_in(catalog)
-        tools = (shelf or catalog).tools.values()
         if request.query:
-            self.prepare(catalog)
-            hits = (await asyncio.shield(self._indexes[catalog])).search(request.query, shelf, request.limit)
-        elif request.pattern:
-            hits = await asyncio.to_thread(matching, request.pattern, tools)
-        else:
-            hits = [Hit(tool) for tool in tools]
-        return Found(request, catalog, tuple(hits[: request.limit]), len(hits))
+            with self._admitted("query"):
+                return await self._rank(catalog, request, request.query, shelf and shelf.server)
+        shelves = [shelf] if shelf else list(catalog.shelves.values())
+        if request.pattern:
+            with self._admitted("pattern"):
+                hits = await asyncio.wrap_future(self._pattern_threads.submit(matching, request.pattern, shelves))
+            return Found(request, catalog, tuple(hits[: request.limit]), len(hits))
+        tools = list((shelf or catalog).tools.values())
+        return Found(request, catalog, tuple(map(Hit, tools[: request.limit])), len(tools))
+
+    async def _rank(self, catalog: Catalog, request: SearchRequest, text: str, server: str | None) -> Found:
+        self.prepare(catalog)
+        prepared, model = self._prepared[catalog], self._model
+        index = await _outcome(prepared.index)
+        query = await asyncio.to_thread(index.vocabulary.read, text)
+        if model and prepared.is_pending and not model.is_downloading:
+            await wait_for(prepared.wait_is_over, GRACE_SECONDS)
+            prepared.wait_is_over.set()
+        pending, vectors = (PENDING,) if prepared.is_pending else (), prepared.vectors
+        meaning = await model.meaning(query, vectors) if model and vectors is not None else None
+        hits = await asyncio.to_thread(index.search, query, request.limit, server, meaning)
+        return Found(request, catalog, tuple(hits), len(hits), pending)
+
+    @contextmanager
+    def _admitted(self, kind: str) -> Iterator[None]:
+        if self._running[kind] >= MAX_AT_ONCE[kind]:
+            raise SearchError(f"{MAX_AT_ONCE[kind]} searches by {kind} are running. Try again.", "too_many_requests")
+        self._running[kind] += 1
+        try:
+            yield
+        finally:
+            self._running[kind] -= 1
 
 
-def _index(catalog: Catalog) -> "Index":
+def _index(shelves: list[Shelf]) -> "Index":
     from gateway.search.index import Index
 
-    return Index(catalog)
+    return Index(shelves)
+
+
+async def _outcome(build: "asyncio.Task[Index]") -> "Index":
+    """The build is shared: it outlives a caller who gives up, and its end must not cancel a caller."""
+    if not build.done():
+        await asyncio.wait([build])
+    if build.cancelled():
+        raise SearchError("Search is restarting. Try again.", "unavailable")
+    return build.result()
+
+
+async def _embed(model: Model, tools: list[Tool], prepared: Prepared) -> None:
+    def report(left: int) -> None:
+        prepared.tools_left = left
+        if left > FEW_TOOLS or model.is_downloading:
+            prepared.wait_is_over.set()
+
+    try:
+        prepared.vectors = await model.vectors(tools, report)
+    finally:
+        prepared.embedding, prepared.is_pending = None, False
+        prepared.wait_is_over.set()

@@ -2,8 +2,13 @@
 
 from typing import NamedTuple, Self
 
-from gateway.catalog import Tool
+from gateway.catalog import Shelf, Tool
 from gateway.search.schemas import mapping, sequence, subschemas
+from gateway.search.words import terms, words
+
+MAX_FIELD = 20_000
+"""Characters. The rest of a longer text is not indexed."""
+PASSAGE_WEIGHTS = (1.0, 0.4)
 
 
 class Arguments(NamedTuple):
@@ -26,3 +31,39 @@ class Arguments(NamedTuple):
             if "enum" in schema:
                 choices += (choice for choice in sequence(schema["enum"]) if isinstance(choice, str))
         return cls(names, descriptions, choices)
+
+
+def weighted_terms(tool: Tool, about_server: list[str]) -> dict[str, float]:
+    """How often each term occurs, with a word in a name counting for more than one in an argument."""
+    arguments = Arguments.of(tool)
+    counts: dict[str, float] = {}
+    for weight, found in (
+        (2.0, terms(" ".join([tool.own_name, *tool.keywords]))),
+        (2.0, terms(tool.server)),
+        (1.0, terms(tool.description[:MAX_FIELD])),
+        (1.0, terms(" ".join(arguments.choices)[:MAX_FIELD])),
+        (0.4, terms(" ".join(arguments.names + arguments.descriptions)[:MAX_FIELD])),
+        (0.4, about_server),
+    ):
+        for term in found:
+            counts[term] = counts.get(term, 0.0) + weight
+    return counts
+
+
+def about(shelf: Shelf) -> str:
+    return _opening(f"{shelf.description} {shelf.instructions}", 50)
+
+
+def passages(tool: Tool) -> tuple[str, str]:
+    """For the encoder: what a tool does, and what it takes. Its vector is a weighted mean of theirs."""
+    name = " ".join([*words(tool.own_name), *tool.keywords])
+    arguments = Arguments.of(tool)
+    argument_names = " ".join(words(" ".join(arguments.names[:12])))
+    return (
+        f"{' '.join(words(tool.server))} {name}: {_opening(tool.description, 60)} {argument_names}",
+        f"{name}: {_opening(' '.join(arguments.descriptions + arguments.choices), 70)}",
+    )
+
+
+def _opening(text: str, count: int) -> str:
+    return " ".join(text[: count * 12].split()[:count])

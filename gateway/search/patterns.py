@@ -4,30 +4,42 @@ import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import regex
 
-from gateway.catalog import Tool
+from gateway.catalog import Shelf, Tool
 from gateway.search.fields import Arguments
 from gateway.search.found import Hit
+from gateway.search.pacing import paced
 from gateway.search.request import SearchError
 
 SECONDS = 0.7
 MAX_REPEATS = 50_000
 """The engine unrolls counted repeats while it compiles, where no time limit holds."""
 
+_argument_texts: WeakKeyDictionary[Shelf, list[str]] = WeakKeyDictionary()
 
-def too_slow() -> SearchError:
+
+def _too_slow() -> SearchError:
     advice = "Avoid nested repeats such as `(a+)+`, or search with `query`."
     return SearchError(f"The pattern took more than {SECONDS} s. {advice}", "execution_time_exceeded")
 
 
-def matching(pattern: str, tools: Iterable[Tool]) -> list[Hit]:
+def matching(pattern: str, shelves: Iterable[Shelf]) -> list[Hit]:
     """Every tool that matches: by its whole name first, then in its name, its description, its arguments."""
-    deadline = time.monotonic() + SECONDS
     compiled = _compile(pattern)
-    hits = [hit for tool in tools if (hit := _hit(compiled, tool, deadline))]
+    tools = [pair for shelf in shelves for pair in zip(shelf.tools.values(), _arguments_on(shelf), strict=True)]
+    deadline = time.monotonic() + SECONDS
+    hits = [hit for tool, arguments in paced(tools) if (hit := _hit(compiled, tool, arguments, deadline))]
     return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _arguments_on(shelf: Shelf) -> list[str]:
+    if shelf not in _argument_texts:
+        arguments = map(Arguments.of, paced(shelf.tools.values()))
+        _argument_texts[shelf] = ["\n".join(each.names + each.descriptions) for each in arguments]
+    return _argument_texts[shelf]
 
 
 def _compile(pattern: str) -> regex.Pattern[str]:
@@ -39,7 +51,7 @@ def _compile(pattern: str) -> regex.Pattern[str]:
         raise SearchError(f"`pattern` is not a regular expression: {error}. For plain words, use `query`.") from None
 
 
-def _hit(pattern: regex.Pattern[str], tool: Tool, deadline: float) -> Hit | None:
+def _hit(pattern: regex.Pattern[str], tool: Tool, arguments: str, deadline: float) -> Hit | None:
     def hit(where: str, score: float, match: regex.Match[str]) -> Hit:
         return Hit(tool, score, {where: score}, (match[0][:80],))
 
@@ -50,8 +62,7 @@ def _hit(pattern: regex.Pattern[str], tool: Tool, deadline: float) -> Hit | None
             return hit("exact name", 5 if name == tool.name else 4, match)
     if match := _search(pattern, "\n".join([tool.description, *tool.keywords]), deadline):
         return hit("description", 2, match)
-    arguments = Arguments.of(tool)
-    if match := _search(pattern, "\n".join(arguments.names + arguments.descriptions), deadline):
+    if match := _search(pattern, arguments, deadline):
         return hit("arguments", 1, match)
     return None
 
@@ -59,10 +70,10 @@ def _hit(pattern: regex.Pattern[str], tool: Tool, deadline: float) -> Hit | None
 def _search(pattern: regex.Pattern[str], text: str, deadline: float) -> regex.Match[str] | None:
     """Only a slow match lets go of the GIL: on a busy gateway, winning it back costs more than most matches."""
     if (seconds := deadline - time.monotonic()) <= 0:
-        raise too_slow()
+        raise _too_slow()
     with suppress(TimeoutError):
         return pattern.search(text, concurrent=False, timeout=0.002)
     try:
         return pattern.search(text, concurrent=True, timeout=seconds)
     except (TimeoutError, MemoryError):
-        raise too_slow() from None
+        raise _too_slow() from None

@@ -37,6 +37,8 @@ def _terms_of_chunk(chunk: str) -> tuple[str, ...]:
             found += map("".join, pairwise(unspaced)) if len(unspaced) > 1 else [unspaced]
         else:
             parts = [_fold(part) for part in _HUMP.split(run)]
+            if len(parts) == 2 and run[0].isupper():
+                parts.append(_fold(run))  # `GitHub` is also written `github`
             found += Stemmer("english", 0).stemWords([part for part in parts if part not in STOP_WORDS])
     return tuple(found)
 

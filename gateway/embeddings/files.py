@@ -1,0 +1,54 @@
+"""Where a local model's files are, and how they get there."""
+
+import asyncio
+import sys
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+
+from gateway.config.search import SearchConfig
+from gateway.embeddings.encoder import EncoderError
+
+TOKENIZER = "tokenizer.json"
+
+
+def on_disk(settings: SearchConfig) -> Path | None:
+    """The model's folder, unless it has to be downloaded. This never uses the network."""
+    if (folder := Path(settings.model)).is_absolute():
+        for name in (TOKENIZER, settings.model_file):
+            if not (folder / name).is_file():
+                raise EncoderError(f"{folder} has no {name}. Check `search.model` and `search.model_file`.")
+        return folder
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        tokenizer, model = (try_to_load_from_cache(settings.model, name) for name in (TOKENIZER, settings.model_file))
+    except ValueError:
+        raise EncoderError("It is neither a folder nor a name on the hub. Check `search.model`.") from None
+    return Path(tokenizer).parent if isinstance(tokenizer, str) and isinstance(model, str) else None
+
+
+async def download(settings: SearchConfig) -> Path:
+    """On a daemon thread, because a download cannot be interrupted and must not hold up the gateway's exit."""
+    folder: Future[Path] = Future()
+    folder.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            folder.set_result(_download(settings))
+        except Exception as error:  # the hub's client passes on those of several libraries
+            advice = "Check the network and `search.model`, or point that to a folder."
+            folder.set_exception(EncoderError(f"The download failed ({type(error).__name__}). {advice}"))
+
+    threading.Thread(target=work, name="model download", daemon=True).start()
+    return await asyncio.wrap_future(folder)
+
+
+def _download(settings: SearchConfig) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
+    hf_hub_download(settings.model, settings.model_file)
+    return Path(hf_hub_download(settings.model, TOKENIZER)).parent

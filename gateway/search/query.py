@@ -1,0 +1,38 @@
+"""A query, reworded into what tools' own texts would say."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from gateway.search.words import STOP_WORDS, words
+
+MAX_CLAUSES = 6
+
+_URL = re.compile(r"https?://(?:www\.)?([\w.-]*)\S*")
+_EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]*\w")
+_PATH = re.compile(r"""(?<![^\s'"`(])(?:~|\.{0,2})/[\w./-]*?(?:\.(\w{1,5}))?(?=\.?(?:[\s'"`),;]|$))""")
+_CLAUSE_END = re.compile(r"(?<=[.?!;])\s+|[。\n]|,? and (?:then )?|, then ")
+
+
+@dataclass(frozen=True)
+class Query:
+    written: str
+    text: str
+    """With values replaced by their kinds, and loanwords in English."""
+    terms: dict[str, float]
+    """What to look up, with weights: synonyms and mended spellings count for less."""
+    own_terms: frozenset[str]
+
+    @cached_property
+    def passages(self) -> list[str]:
+        """What the encoder reads: the bare keywords, then each step of the task."""
+        keywords = [word for word in words(self.text) if word.lower() not in STOP_WORDS and not word.isdigit()]
+        clauses = [clause.strip() for clause in _CLAUSE_END.split(self.text) if len(clause.split()) > 1]
+        return list(dict.fromkeys([" ".join(keywords) or self.text, *(clauses[:MAX_CLAUSES] or [self.text])]))
+
+
+def with_kinds_for_values(text: str) -> str:
+    """No tool mentions `~/notes/todo.md`, but the right one mentions files."""
+    text = _URL.sub(r"\1 url", text)
+    text = _EMAIL.sub("email address", text)
+    return _PATH.sub(lambda path: f"{path[1]} file" if path[1] else f"{path[0]} path", text)
