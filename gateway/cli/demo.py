@@ -1,2 +1,119 @@
-def demo() -> None:
-    pass
+"""`demo`: real servers behind a gateway, and the official MCP client in front of it."""
+
+import asyncio
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gateway.cli.output import print_table, say
+from gateway.cli.running import gateway_of, load, run, started
+from gateway.errors import ToolsiftError
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+    from gateway.config import Config
+
+NEED_AN_ACCOUNT = ("atlassian", "grafana", "redis")
+STEPS: list[tuple[str, str, dict[str, Any] | None]] = [
+    ("create jira issue", "atlassian_jira_create_issue", None),
+    (
+        "convert time between time zones",
+        "time_convert_time",
+        {"source_timezone": "Europe/London", "time": "09:00", "target_timezone": "Asia/Tokyo"},
+    ),
+    ("run select query on sqlite database", "sqlite_read_query", {"query": "SELECT sqlite_version(), 6 * 7"}),
+]
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Keep serving afterwards, with the dashboard.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port for --serve.")] = 8765,
+) -> None:
+    """Start 250 real tools, with no account or config, and show a search, a call and the tokens saved."""
+    from platformdirs import user_cache_path
+
+    file = user_cache_path("toolsift", False) / "demo" / "toolsift.yaml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(Path(__file__).with_suffix(".yaml").read_bytes())
+    config = load(file)
+    run(lambda: _demo(config, port if serve else _free_port(), serve), until_signal=serve)
+
+
+async def _demo(config: "Config", port: int, keep_serving: bool) -> None:
+    from mcp import Client
+
+    from gateway.config import Caller
+    from gateway.serve.http.server import serve_http
+
+    async with gateway_of(config, "error") as gateway:
+        serving = asyncio.create_task(serve_http(gateway, "127.0.0.1", port))
+        try:
+            say(f"Starting {len(config.settings.servers)} real MCP servers. The first run downloads them.", "dim")
+            catalog = await started(gateway.team(Caller("default")))
+            if serving.done():
+                serving.result()
+            notes = dict.fromkeys(NEED_AN_ACCOUNT, " (needs an account: only listed and searched here)")
+            rows = ((key, len(one.tools), one.description + notes.get(key, "")) for key, one in catalog.shelves.items())
+            print_table(("Server", "Tools", ""), rows)
+            url = f"http://127.0.0.1:{port}"
+            async with Client(f"{url}/mcp") as client, Client(f"{url}/mcp/full") as direct:
+                failure = await _walk_through(client, direct)
+            if failure:
+                raise ToolsiftError(failure)
+            say(f"\nThis demo's config is {config.path}. For your own servers, run `toolsift init`.", "dim")
+            if keep_serving:
+                say(f"Serving MCP at {url}/mcp and the dashboard at {url}/. Ctrl-C stops.", "bold")
+                await asyncio.shield(serving)
+        finally:
+            import anyio
+
+            serving.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([serving])
+
+
+async def _walk_through(client: "Client", direct: "Client") -> str | None:
+    """Says what went wrong, if anything did."""
+    from gateway.values import compact, estimated_tokens
+
+    shown, everything = await _definitions(client), await _definitions(direct)
+    say(f"\nA client sees {len(shown)} tools: {', '.join(tool['name'] for tool in shown)}")
+    replies = []
+    for query, tool, arguments in STEPS:
+        say(f"\nsearch_tools {compact({'query': query})}", "bold cyan")
+        found = (await client.call_tool("search_tools", {"query": query})).structured_content
+        replies.append(estimated_tokens(found))
+        names = [reference["tool_name"] for reference in found["tool_references"]]
+        say(f"  {', '.join(names)}")
+        if tool not in names:
+            return f"The search did not find {tool}. If its server is unavailable, the reason is above."
+        if arguments:
+            say(f"call_tool {compact({'name': tool, 'arguments': arguments})}", "bold cyan")
+            result = await client.call_tool("call_tool", {"name": tool, "arguments": arguments})
+            say(
+                "  " + " ".join(word for block in result.content if block.type == "text" for word in block.text.split())
+            )
+            if result.is_error:
+                return f"The call to {tool} failed."
+    before, after, search = estimated_tokens(everything), estimated_tokens(shown), sum(replies) // len(replies)
+    say(f"\nAll {len(everything)} tools in context: {before:,} tokens", "bold")
+    say(
+        f"Through toolsift: {after:,} tokens ({1 - after / before:.1%} saved), and about {search:,} a search",
+        "bold green",
+    )
+    say("Tokens are estimated, at four bytes of JSON each.", "dim")
+    return None
+
+
+async def _definitions(client: "Client") -> list[dict[str, Any]]:
+    """The fields that reach a model."""
+    listed = (await client.list_tools()).tools
+    return [tool.model_dump(include={"name", "description", "input_schema"}) for tool in listed]
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
