@@ -12,25 +12,26 @@ from typing import Any
 
 import yaml
 
+from gateway.config import jsonc
+from gateway.config.reading import (
+    BACKSLASH_ADVICE,
+    MANGLED_PATH,
+    MAX_DEPTH,
+    json_nodes,
+    read_text,
+    strict_json,
+    yaml_nodes,
+)
 from gateway.errors import ConfigError
 
 Where = tuple[str | int, ...]
+Pairs = dict[str, tuple[yaml.Node, yaml.Node]]
 
-MAX_BYTES = 16 * 2**20
-MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
-
+"""With aliases expanded. A long text counts as one value for each 32 characters."""
 VERBATIM = ("args", "env", "headers")
-JSON_TOKENS = re.compile(r'"(?:[^"\\\n]|\\.)*"|(?<![\w:/*])(?://[^\n]*|/\*.*?\*/)|\t', re.DOTALL)
-HINTS = {
-    r"^\s*\t": "Indent with spaces, not tabs.",
-    r"[“”‘’]": "Use straight quotes.",
-    r'"[^"]*\\': "Inside double quotes, write each backslash twice.",
-    r"(^|[\s\[{,])[*@]": "Put a glob or a name that starts with * or @ in quotes.",
-    r"[\[{].*[^\"']\$\{": "Inside [ ] or { }, put ${VARIABLE} in quotes.",
-    r": .*: ": "Put a text that holds a colon in quotes.",
-    r"": "Check the indentation, quotes, commas and brackets on this line and the one before.",
-}
+PROSE = frozenset({"description", "overview", "keywords", "input_examples"})
+"""Keys whose values are written for a model to read."""
 
 
 @dataclass
@@ -38,23 +39,18 @@ class Document:
     """One or more files, read into one tree."""
 
     places: dict[Where, str] = field(default_factory=dict)
-    _values: int = 0
 
     def read(self, path: Path, at: Where = ()) -> dict[str, Any]:
         """The file's content, which is to stand at `at` in the tree."""
+        text = read_text(path)
+        root = json_nodes(strict_json(text, path), path) if jsonc.looks_like_json(text) else yaml_nodes(text, path)
         self.places[at] = f"{path}:1"
-        text = _without_json_extras(read_text(path))
-        try:
-            _check_depth(text, path)
-            root = yaml.compose(text, yaml.CSafeLoader)
-            content = self._value(root, at, path) if root else None
-        except yaml.MarkedYAMLError as error:
-            raise ConfigError(_explain(error, text, path)) from None
-        except yaml.YAMLError:
-            raise ConfigError(f"{path}: holds control characters. Save it as plain text.") from None
-        if not isinstance(content, dict | None):
+        if root is None:
+            return {}
+        if not isinstance(root, yaml.MappingNode):
             raise self.error(at, "the file must hold `key: value` pairs.")
-        return content or {}
+        content: dict[str, Any] = _Reader(self, path, text.split("\n")).value(root, at)
+        return content
 
     def describe(self, at: Where, message: str) -> str:
         """The message behind the file, line and key nearest to `at`."""
@@ -64,83 +60,92 @@ class Document:
     def error(self, at: Where, message: str) -> ConfigError:
         return ConfigError(self.describe(at, message))
 
-    def _value(self, node: yaml.Node, at: Where, path: Path) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES or len(at) > MAX_DEPTH:
-            raise ConfigError(f"{path}: its aliases expand past {MAX_VALUES:,} values or {MAX_DEPTH} levels.")
+
+def pairs_of(node: yaml.MappingNode, path: Path) -> Pairs:
+    """A mapping's own keys, of which none may be given twice."""
+    pairs: Pairs = {}
+    for key, value in node.value:
+        place = f"{path}:{key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise ConfigError(f"{place}: a key must be plain text. Put a value that starts with {{ in quotes.")
+        if key.value in pairs and not key.value.startswith("//"):
+            line = pairs[key.value][0].start_mark.line + 1
+            raise ConfigError(f"{place}: `{key.value}` is already given on line {line}. Keep one.")
+        pairs[key.value] = key, value
+    return pairs
+
+
+@dataclass
+class _Reader:
+    document: Document
+    path: Path
+    lines: list[str]
+    size: int = 0
+
+    def value(self, node: yaml.Node, at: Where) -> Any:
+        self._count(1 + len(node.value) // 32, len(at))
+        if node.tag.startswith("!"):
+            raise self.document.error(at, "YAML takes a leading ! for a tag. Put the value in quotes.")
         if isinstance(node, yaml.SequenceNode):
-            return [self._placed(item, item, (*at, index), path) for index, item in enumerate(node.value)]
+            return [self._placed(item, item, (*at, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
-            pairs = _pairs(node, path).items()
-            return {name: self._placed(key, value, (*at, _spelled(name, at)), path) for name, (key, value) in pairs}
+            pairs = self._merged(node, at, len(at)).items()
+            return {name: self._placed(key, value, (*at, _spelled(name, at))) for name, (key, value) in pairs}
         return self._scalar(node, at)
 
-    def _placed(self, marked: yaml.Node, node: yaml.Node, at: Where, path: Path) -> Any:
-        self.places[at] = f"{path}:{marked.start_mark.line + 1}"
-        return self._value(node, at, path)
+    def _count(self, values: int, depth: int) -> None:
+        self.size += values
+        if self.size > MAX_VALUES or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
+            raise ConfigError(f"{self.path}: with its aliases expanded, it is beyond the limits of {limits}.")
 
-    def _scalar(self, node: yaml.Node, at: Where) -> Any:
+    def _merged(self, node: yaml.MappingNode, at: Where, depth: int) -> Pairs:
+        """With what `<<: *anchor` brings in. The mapping's own keys win, then those of the first anchor."""
+        pairs = pairs_of(node, self.path)
+        self._count(len(pairs), depth)
+        if "<<" not in pairs:
+            return pairs
+        _, sources = pairs.pop("<<")
+        for source in sources.value if isinstance(sources, yaml.SequenceNode) else [sources]:
+            if not isinstance(source, yaml.MappingNode):
+                raise self.document.error(at, "`<<` takes the alias of a mapping, as in `<<: *defaults`.")
+            pairs = {
+                name: pair for name, pair in self._merged(source, at, depth + 1).items() if name not in pairs
+            } | pairs
+        return pairs
+
+    def _placed(self, marked: yaml.Node, node: yaml.Node, at: Where) -> Any:
+        self.document.places[at] = f"{self.path}:{marked.start_mark.line + 1}"
+        if isinstance(at[-1], str) and re.search(r"^\s|[\xa0\u200b\ufeff\0]|^[“‘]", at[-1]):
+            raise self.document.error(at, "this key holds a stray space or a curly quote. Type it again.")
+        return self.value(node, at)
+
+    def _scalar(self, node: Any, at: Where) -> Any:
         kind = node.tag.rpartition(":")[2]
         if "input_examples" in at:
-            return _as_json(node.value) if kind in ("null", "bool", "int", "float") else node.value
-        if node.tag.startswith("!"):
-            raise self.error(at, "YAML takes a leading ! for a tag. Put the value in quotes.")
-        if re.match(r"[A-Za-z]:[\a\b\t\n\v\f\r\x1b\0]", node.value):
-            raise self.error(at, "a backslash here was read as an escape. Write each one twice.")
-        if kind != "null":
-            return node.value
-        if len(at) > 3 and at[-2] in VERBATIM:
-            if node.value.lower() == "null":
-                raise self.error(at, 'null is ambiguous here. Write "null" or "" in quotes, or remove it.')
-            return node.value
+            return _as_json(node.value) if kind in ("null", "bool", "int", "float", "literal") else node.value
+        is_verbatim = len(at) > 3 and at[-2] in VERBATIM
+        if (is_verbatim or PROSE.isdisjoint(at[-2:])) and (doubt := self._doubt(node, is_verbatim)):
+            raise self.document.error(at, doubt)
+        is_home = node.value == "~" and at[-1] == "cwd"
+        return None if kind == "null" and not is_verbatim and not is_home else node.value
+
+    def _doubt(self, node: Any, is_verbatim: bool) -> str | None:
+        """Why a value is most likely not what was meant, although it parses."""
+        text, start, end = node.value, node.start_mark, node.end_mark
+        if "\0" in text or (node.style == '"' and MANGLED_PATH.search(text)):
+            return BACKSLASH_ADVICE
+        if node.style:
+            return None
+        if re.search(r"^[“‘„]|^\xa0|\xa0$", text):
+            return "this has a curly quote or a no-break space around it. Use straight quotes and plain spaces."
+        if start.line != end.line:
+            return "the next line was read as part of this value. Check its indentation, or put the value in quotes."
+        if is_verbatim and text.lower() == "null":
+            return 'null is ambiguous here. Write "null" or "" in quotes, or remove it.'
+        if is_verbatim and not text and re.search(r"[:-]\s+[#&]\S", "".join(self.lines[start.line : start.line + 1])):
+            return "YAML drops a value that starts with # or &. Put it in quotes."
         return None
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB.")
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
-
-
-def _without_json_extras(text: str) -> str:
-    """JSON is YAML, but for tabs, escaped surrogates, and the comments that editors allow. Lines keep their numbers."""
-
-    def plain(token: re.Match[str]) -> str:
-        if not token[0].startswith('"'):
-            return " " + "\n" * token[0].count("\n")
-        return re.sub(r"(?<!\\)\\ud[89ab]\w\w\\ud\w{3}", lambda pair: json.loads(f'"{pair[0]}"'), token[0], flags=re.I)
-
-    return JSON_TOKENS.sub(plain, text) if text.lstrip().startswith(("{", "//", "/*")) else text
-
-
-def _check_depth(text: str, path: Path) -> None:
-    depth = 0
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH and event.start_mark:
-            raise ConfigError(f"{path}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} levels deep.")
-
-
-def _pairs(node: yaml.MappingNode, path: Path) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-    lines: dict[str, int] = {}
-    for key, _ in node.value:
-        line = key.start_mark.line + 1
-        if not isinstance(key, yaml.ScalarNode):
-            raise ConfigError(f"{path}:{line}: a key must be plain text. Put a value that starts with {{ in quotes.")
-        if key.value in lines and key.value != "<<":
-            raise ConfigError(f"{path}:{line}: `{key.value}` is already given on line {lines[key.value]}. Keep one.")
-        lines[key.value] = line
-    merged = yaml.MappingNode(node.tag, list(node.value))
-    yaml.constructor.SafeConstructor().flatten_mapping(merged)
-    node.value = list({key.value: (key, value) for key, value in merged.value}.values())
-    return {key.value: (key, value) for key, value in node.value}
 
 
 def _spelled(key: str, at: Where) -> str:
@@ -153,11 +158,3 @@ def _as_json(text: str) -> Any:
         return json.loads(text.lower() if text.strip("~") else "null")
     except ValueError:
         return text
-
-
-def _explain(error: yaml.MarkedYAMLError, text: str, path: Path) -> str:
-    """The parser's own message quotes the line, which may hold a secret."""
-    number = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.splitlines()[number : number + 1])
-    hint = next(hint for pattern, hint in HINTS.items() if re.search(pattern, line))
-    return f"{path}:{number + 1}: {error.problem}. {hint}"

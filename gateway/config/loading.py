@@ -1,22 +1,21 @@
 """From a file to a `Config`, or to an error that names the file, the line and the fix."""
 
 import os
-from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
 from platformdirs import user_config_path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 from gateway.config import team_files
-from gateway.config.document import Document, Where, read_text
+from gateway.config.document import Document, Where
+from gateway.config.reading import read_env_file
 from gateway.config.resolved import Config
 from gateway.config.secrets import secrets_of
-from gateway.config.section import Mistake, config_folder
+from gateway.config.section import REMARKS, Mistake, beside_config, config_folder
 from gateway.config.servers import ServerConfig
 from gateway.config.settings import Settings
 from gateway.config.teams import DEFAULT_LIMITS, Grant, TeamConfig
@@ -31,19 +30,23 @@ ADVICE = {
     "bool_parsing": "write true or false.",
     "float_parsing": "write a plain number, without a unit.",
     "int_parsing": "write a whole number, without a unit.",
+    "bool_type": "write true or false.",
+    "path_type": "write one path.",
+    "missing": "this key is needed. Add it.",
 }
+TEXT_KEYS = ("command", "args", "env", "url", "headers")
 
 
 def config_path(given: str | Path | None = None) -> Path:
     """Never the current folder unasked: a config runs commands, and the folder may be a stranger's clone."""
     chosen = given or os.environ.get("TOOLSIFT_CONFIG") or user_config_path("toolsift", False) / "toolsift.yaml"
-    return Path(chosen).expanduser().absolute()
+    return beside_config(chosen).absolute()
 
 
 def load_config(given: str | Path | None = None, content: dict[str, Any] | None = None) -> Config:
     """Read the config file, or take `content` as if the file held it."""
     path = config_path(given)
-    if content is None and not path.exists():
+    if content is None and not os.path.exists(path):  # noqa: PTH110 - pathlib raises at a name too long
         raise ConfigError(f"There is no config at {path}. Name one with -c FILE, or make one with `toolsift init`.")
     document = Document({(): str(path)})
     token = config_folder.set(path.parent)
@@ -63,35 +66,34 @@ class _Loader:
     def __init__(self, path: Path, document: Document) -> None:
         self.path, self.document = path, document
         self.files = [path]
+        self.problems: dict[Where, str] = {}
 
     def load(self, content: dict[str, Any]) -> Config:
         written = Settings.own_part(content)
         variables = Variables(self._environment(written.get("env_file")))
-        written = variables.expand(written)
+        written = variables.expand(_without_remarks(written))
         # An empty section means no team. Read as left out, it would give everything to `default`.
         teams = (written.pop("teams") or {}) if "teams" in written else None
-        self._check_variables(variables)
+        self._note_unset(variables, written)
         if isinstance(teams, str):
-            settings = self._with_team_files(written, self.path.parent / Path(teams).expanduser(), variables)
+            settings = self._with_team_files(written, beside_config(teams), variables)
         else:
             settings = Settings(**written, teams=teams)
-        problems = self._check_variables(variables)
         resolved = self._teams(settings)
         self.files += [token.file for team in resolved.values() for token in team.tokens if token.file]
         secrets = secrets_of(settings, variables.used)
-        return Config(self.path, settings, resolved, problems, secrets, tuple(self.files))
+        return Config(self.path, settings, resolved, self.problems, secrets, tuple(self.files))
 
     def _environment(self, env_file: Any) -> dict[str, str]:
         values = {"userHome": str(Path.home())}
         if isinstance(env_file, str):
-            self.files.append(path := self.path.parent / Path(Variables(os.environ).expand(env_file)).expanduser())
-            lines = dotenv_values(stream=StringIO(read_text(path)), interpolate=False)
-            values |= {name: value for name, value in lines.items() if value is not None}
+            self.files.append(path := beside_config(Variables(values | os.environ).expand(env_file)))
+            if not os.path.exists(path):  # noqa: PTH110
+                raise Mistake(f"there is no file {path}. Create it, or remove this key.", "env_file")
+            values |= read_env_file(path)
         return values | os.environ
 
     def _with_team_files(self, written: dict[str, Any], folder: Path, variables: Variables) -> Settings:
-        if not folder.is_dir():
-            raise Mistake(f"there is no folder {folder}. Name a folder of <team>.yaml files, or list teams.", "teams")
         operator, files = Settings(**written), team_files.files_in(folder)
         self.files += [folder, *files]
         teams: dict[str, Any] = {}
@@ -99,23 +101,28 @@ class _Loader:
             if file.stem in teams:
                 raise ConfigError(f"{file}: the team `{file.stem}` has two files. Keep one.")
             teams[file.stem] = team_files.read_team(file, operator, self.document, variables)
+        self._note_unset(variables, written)
         settings = Settings(**written, teams=teams)
         confined = {name: team_files.confine(name, team, operator) for name, team in (settings.teams or {}).items()}
         return settings.model_copy(update={"teams": confined})
 
-    def _check_variables(self, variables: Variables) -> dict[Where, str]:
+    def _note_unset(self, variables: Variables, written: dict[str, Any]) -> None:
         """An unset variable keeps its server off. Anywhere else it stops the start."""
-        problems = {}
-        for at, name in variables.unset.items():
+        for at, name in variables.unset:
             message = f"the variable {name} is not set. Set it, or give a default as ${{{name}:-value}}."
+            if ":" in name or name.startswith("workspace"):
+                message = f"toolsift cannot fill in ${{{name}}}. Write the value, or ${{NAME}} for a variable."
             match at:
-                case ("servers", _, _, *_):
-                    problems[at[:2]] = self.document.describe(at, message)
+                case ("servers", key, "args", *_) if _defines(written["servers"][key], name):
+                    continue  # the program fills it in itself, as mcp-remote does with its headers
+                case ("servers", key, str(setting), *_):
+                    self.problems.setdefault(at[:2], self.document.describe(at, message))
+                    if setting not in TEXT_KEYS:  # the reference is no number or boolean, and would stop all
+                        written["servers"][key].pop(setting, None)
                 case ("teams", _, "servers", _, "env" | "headers", *_):
-                    problems[at[:4]] = self.document.describe(at, message)
+                    self.problems.setdefault(at[:4], self.document.describe(at, message))
                 case _:
                     raise Mistake(message, *at)
-        return problems
 
     def _teams(self, settings: Settings) -> dict[str, TeamConfig]:
         active = {key: server for key, server in settings.active_servers.items() if not self._is_this_gateway(server)}
@@ -136,7 +143,19 @@ class _Loader:
         words = [part for word in server.args for part in word.split("=", 1)]
         named = [word for flag, word in pairwise(words) if flag in ("-c", "--config")]
         file = next(iter(named), server.env.get("TOOLSIFT_CONFIG"))
-        return file is None or (self.path.parent / Path(file).expanduser()).resolve() == self.path.resolve()
+        return file is None or os.path.realpath(beside_config(file)) == os.path.realpath(self.path)
+
+
+def _without_remarks(written: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no comments, so people write `"_comment": "..."` among their servers."""
+    if not isinstance(servers := written.get("servers"), dict):
+        return written
+    remarks = {key for key, value in servers.items() if key.startswith(REMARKS) and not isinstance(value, dict)}
+    return written | {"servers": {key: value for key, value in servers.items() if key not in remarks}}
+
+
+def _defines(server: dict[str, Any], name: str) -> bool:
+    return isinstance(env := server.get("env"), dict) and name in env
 
 
 def _explain(fault: ErrorDetails, document: Document) -> str:

@@ -14,7 +14,9 @@ from gateway.config.teams import Grant, Token
 
 SHORTEST = 6
 """Hiding shorter texts, such as `true` or `8080`, would garble messages and protect nothing."""
-SECRET_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|signature|dsn|\bpat\b|_pat$", re.I)
+SECRET_NAME = re.compile(
+    r"key|token|secret|pass(?!age|thr)|pwd|auth|credential|cookie|signature|dsn|\bpat\b|_pat$", re.I
+)
 URL_SECRET = re.compile(r"://(?:[^/@:\s]*:)?([^/\s]+)@|[?&][^=&\s]+=([^&\s]+)|/([\w-]{24,})(?=[/?]|$)")
 
 
@@ -56,7 +58,7 @@ def _found_in(value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, ServerConfig | Grant):
         yield from _named(value.env | value.headers)
     if isinstance(value, ServerConfig):
-        yield from ((secret, "<secret>") for secret in _in_command_line([value.url or "", *value.args]))
+        yield from ((secret, "<secret>") for secret in in_command_line([value.url or "", *value.args]))
     if isinstance(value, BaseModel | dict | tuple):
         for part in value if isinstance(value, tuple) else dict(value).values():
             yield from _found_in(part)
@@ -66,18 +68,18 @@ def _named(values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for name, value in values.items():
         if SECRET_NAME.search(name) or not Path(value).is_absolute():
             without_scheme = re.sub(r"^(bearer|basic|token) +", "", value, flags=re.I)
-            yield from ((secret, f"${{{name}}}") for secret in (without_scheme, *_in_urls(value)))
+            yield from ((secret, f"${{{name}}}") for secret in (without_scheme, *in_urls(value)))
 
 
-def _in_command_line(words: list[str]) -> Iterator[str]:
+def in_command_line(words: list[str]) -> Iterator[str]:
     for before, word in pairwise(["", *words]):
-        yield from _in_urls(word)
+        yield from in_urls(word)
         if before.startswith("-") and "=" not in before and SECRET_NAME.search(before):
             yield word
         elif (setting := re.fullmatch(r"([\w-]+)[=:] *(?:\w+ )?(.+)", word)) and SECRET_NAME.search(setting[1]):
             yield setting[2]
 
 
-def _in_urls(text: str) -> Iterator[str]:
+def in_urls(text: str) -> Iterator[str]:
     if "://" in text:
         yield from ("".join(groups) for groups in URL_SECRET.findall(text))

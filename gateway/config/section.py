@@ -1,5 +1,6 @@
 """What all parts of the config have in common."""
 
+import os
 from contextvars import ContextVar
 from difflib import get_close_matches
 from pathlib import Path
@@ -20,8 +21,9 @@ class Mistake(ValueError):
 
 
 def did_you_mean(word: str, known: list[str]) -> str:
-    if nearest := get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean `{nearest[0]}`?"
+    spellings = {name.lower(): name for name in known}
+    if nearest := get_close_matches(word.lower()[:100], spellings, n=1):
+        return f"Did you mean `{spellings[nearest[0]]}`?"
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
 
 
@@ -57,15 +59,15 @@ class Section(BaseModel):
 config_folder: ContextVar[Path] = ContextVar("config_folder")
 
 
-def _beside_config(path: Path) -> Path:
-    return config_folder.get(Path()) / path.expanduser()
+def beside_config(path: str | Path) -> Path:
+    return config_folder.get(Path()) / os.path.expanduser(path)  # noqa: PTH111 - pathlib raises at an unknown ~user
 
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ConfigPath = Annotated[Path, AfterValidator(beside_config)]
 """A path that, if relative, starts at the config file's folder."""
 
 Seconds = Annotated[float, Field(gt=0, le=10**7)]

@@ -15,7 +15,12 @@ from gateway.config.variables import Variables
 
 
 def files_in(folder: Path) -> list[Path]:
-    files = (path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml"))
+    try:
+        files = [path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml")]
+    except OSError as error:
+        raise Mistake(
+            f"cannot read the folder {folder}: {error.strerror}. Name a folder of <team>.yaml files.", "teams"
+        ) from None
     return sorted(path for path in files if not path.name.startswith("."))
 
 

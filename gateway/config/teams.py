@@ -1,11 +1,13 @@
 """The `teams` section."""
 
 import hashlib
+import re
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, model_validator
 
-from gateway.config.document import read_text
+from gateway.config.reading import read_text
 from gateway.config.rules import Rules
 from gateway.config.section import ConfigPath, Mistake, OneOrMore, Section
 from gateway.config.servers import Headers, Text
@@ -37,10 +39,13 @@ class Token(Section):
             raise Mistake("give a token that is not empty, as one of `token`, `file` and `sha256`.")
         if self.secret is not None and not (self.secret and self.secret.isascii() and self.secret.isprintable()):
             raise Mistake("a token must be one line of ASCII, and not empty. `openssl rand -hex 32` makes one.")
+        if self.token and re.search(r"^\$[A-Z_][A-Z0-9_]*$|^%\w+%$|\$\{", self.secret or ""):
+            raise Mistake("this would be the token itself, and anyone could guess it. Write a variable as ${NAME}.")
         return self
 
-    @property
+    @cached_property
     def secret(self) -> str | None:
+        """A file is read once, with the config."""
         try:
             text = read_text(self.file) if self.file else self.token
         except ConfigError as error:
@@ -98,7 +103,7 @@ class TeamConfig(Section):
 
     tokens: Annotated[tuple[Annotated[Token, BeforeValidator(_text_as_token)], ...], OneOrMore] = ()
     """Bearer tokens. Several are valid at once, so that they can be rotated."""
-    servers: Annotated[dict[str, Grant], BeforeValidator(_names_as_mapping)] = {}
+    servers: Annotated[dict[str, Grant], BeforeValidator(_names_as_mapping, dict[str, Grant] | list[str])] = {}
     """The servers that the team may use: a list of keys, or a mapping from keys to rules."""
     read_only: bool = False
     """Only read-only tools exist for the team."""

@@ -5,33 +5,46 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gateway.config.document import Where
+from gateway.config.document import PROSE, Where
+from gateway.config.section import REMARKS
 
-REFERENCE = re.compile(r"\$(?P<escaped>\$)?\{(?:env:)?(?P<name>(?:input:)?[\w.-]+)(?::-(?P<default>[^}]*))?\}")
+REFERENCE = re.compile(
+    r"\$(?P<escaped>\$)?\{(?:env:(?!-))?"
+    r"(?P<name>[\w.-]++(?::(?!-)[^{}]*+)?)"  # with a host's own kinds, such as input:id, which are never set
+    r"(?::-(?P<default>(?:[^{}]|\{[^{}]*+\})*+))?\}"
+)
 PER_CALLER = ("TEAM", "CALLER")
 """These are filled in when a caller connects."""
-PROSE = frozenset({"description", "overview", "keywords", "input_examples"})
-"""Models read these, so no variable's value gets into them."""
+NAMED_BY_USERS = ("servers", "teams", "team_files", "configs", "env", "headers")
+
+Check = Callable[[str, Where], None]
+
+
+def escape(text: str) -> str:
+    """How to write a text so that it expands to itself."""
+    return REFERENCE.sub(r"$\g<0>", text)
 
 
 @dataclass
 class Variables:
     values: Mapping[str, str]
     used: dict[str, str] = field(default_factory=dict)
-    unset: dict[Where, str] = field(default_factory=dict)
+    unset: list[tuple[Where, str]] = field(default_factory=list)
 
-    def expand(self, value: Any, at: Where = (), check: Callable[[str, Where], None] | None = None) -> Any:
+    def expand(self, value: Any, at: Where = (), check: Check | None = None) -> Any:
         """`value` with its references replaced. One that is not set stays as it is, and is noted in `unset`."""
         if isinstance(value, dict):
-            is_prose = PROSE.__contains__ if at[-1:] not in [("env",), ("headers",), ("servers",)] else lambda _: False
-            return {key: item if is_prose(key) else self.expand(item, (*at, key), check) for key, item in value.items()}
+            return {
+                key: item if _is_left_alone(key, at) else self.expand(item, (*at, key), check)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self.expand(item, (*at, index), check) for index, item in enumerate(value)]
         if isinstance(value, str):
             return REFERENCE.sub(lambda reference: self._value(reference, at, check), value)
         return value
 
-    def _value(self, reference: re.Match[str], at: Where, check: Callable[[str, Where], None] | None) -> str:
+    def _value(self, reference: re.Match[str], at: Where, check: Check | None) -> str:
         name, default = reference["name"], reference["default"]
         if reference["escaped"]:
             return reference[0][1:]
@@ -41,9 +54,14 @@ class Variables:
             check(name, at)
         value = self.values.get(name)
         if default is not None and not value:
-            return default
+            return str(self.expand(default, at, check))
         if value is None:
-            self.unset[at] = name
+            self.unset.append((at, name))
             return reference[0]
         self.used[name] = value
         return value
+
+
+def _is_left_alone(key: str, at: Where) -> bool:
+    """Models read prose, so no variable's value gets into it. Nobody reads remarks."""
+    return (key in PROSE or key.startswith(REMARKS)) and not (at and at[-1] in NAMED_BY_USERS)

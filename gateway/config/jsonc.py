@@ -1,0 +1,55 @@
+"""JSON as editors allow it, with comments and trailing commas, and where in the text each part stands."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+COMMENT = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+SEPARATORS = re.compile(r"[\s,:]*")
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+"""Numbers stay the text that was typed."""
+
+
+class Member(NamedTuple):
+    """One entry of an object, or one item of a list."""
+
+    key: str
+    start: int
+    value_start: int
+    end: int
+
+
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r'\s*(/[/*]|\{\s*["/}])', text))
+
+
+def strict(text: str) -> str:
+    """Plain JSON, in which everything stands where it did. Raises `JSONDecodeError`."""
+
+    def blank(found: re.Match[str]) -> str:
+        return found[0] if found[0].startswith('"') else re.sub(r"[^\n]", " ", found[0])
+
+    plain = re.sub(rf"{STRING}|{COMMENT}", blank, text)
+    plain = re.sub(rf"{STRING}|,(?=\s*+[]}}])", blank, plain)
+    DECODER.decode(plain)
+    return plain
+
+
+def members(plain: str, start: int) -> Iterator[Member]:
+    """Those of the object or list that opens at `start`, in a `strict` text."""
+    end = start + 1
+    while plain[at := skip(plain, end)] not in "]}":
+        key, value_start = "", at
+        if plain[start] == "{":
+            key, end = DECODER.raw_decode(plain, at)
+            value_start = skip(plain, end)
+        _, end = DECODER.raw_decode(plain, value_start)
+        yield Member(key, at, value_start, end)
+
+
+def skip(plain: str, at: int = 0) -> int:
+    """Where the next key, value or closing bracket is."""
+    found = SEPARATORS.match(plain, at)
+    return found.end() if found else at
