@@ -1,13 +1,5 @@
 """What models searched for and called."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from gateway.core.usage.recorder import PERSON, record_usage
 
-if TYPE_CHECKING:
-    from gateway.core import Gateway
-
-
-@asynccontextmanager
-async def record_usage(gateway: "Gateway") -> AsyncIterator[None]:
-    yield
+__all__ = ["PERSON", "record_usage"]
