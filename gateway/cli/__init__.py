@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli import catalog, demo, doctor, export, insights, login, review, serve, setup
+from gateway.cli import catalog, demo, doctor, evaluate, export, insights, login, review, search, serve, setup
 from gateway.cli.output import complain
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.version import __version__
@@ -20,7 +20,9 @@ app.command()(serve.serve)
 app.command()(serve.connect)
 app.command()(demo.demo)
 app.command()(catalog.tools)
+app.command()(search.search)
 app.command()(catalog.call)
+app.command("eval")(evaluate.evaluate)
 app.command()(review.review)
 app.add_typer(export.app, name="export")
 for group in (setup, doctor, login, insights):

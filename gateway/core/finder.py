@@ -60,6 +60,11 @@ class Finder:
                 await self._model.aclose()
 
     @property
+    def failure(self) -> str | None:
+        """Why the model is unavailable, if it is."""
+        return self._model.failure if self._model else None
+
+    @property
     def status(self) -> str:
         model, name = self._model, self.settings.model
         if model is None:
@@ -90,7 +95,7 @@ class Finder:
         shelf = request.shelf_in(catalog)
         if request.query:
             with self._admitted("query"):
-                return await self._rank(catalog, request, request.query, shelf and shelf.server)
+                return await self._rank(catalog, request, request.query, shelf.server if shelf else None)
         shelves = [shelf] if shelf else list(catalog.shelves.values())
         if request.pattern:
             with self._admitted("pattern"):

@@ -31,8 +31,8 @@ class RemoteEncoder:
     def __init__(self, url: str, model: str, api_key: SecretStr | None) -> None:
         self.identity = digest([url, model])
         self._url, self._model = url.rstrip("/").removesuffix("/embeddings") + "/embeddings", model
-        headers = {"Authorization": f"Bearer {api_key.get_secret_value()}".encode()} if api_key else {}
-        self._http = httpx2.AsyncClient(headers=list(headers.items()), timeout=None)
+        headers = {b"Authorization": f"Bearer {api_key.get_secret_value().strip()}".encode()} if api_key else {}
+        self._http = httpx2.AsyncClient(headers=headers, timeout=None)
 
     async def encode_tools(self, texts: Sequence[str]) -> Vectors:
         return await self._encode(texts, TOOLS_SECONDS)

@@ -8,7 +8,7 @@ from gateway.search.words import terms, words
 
 MAX_FIELD = 20_000
 """Characters. The rest of a longer text is not indexed."""
-PASSAGE_WEIGHTS = (1.0, 0.4)
+PASSAGE_WEIGHTS = (1.0, 0.5)
 
 
 class Arguments(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.catalog import Shelf
 from gateway.search.fields import about, weighted_terms
@@ -13,10 +14,13 @@ from gateway.search.lexical import Bm25, NameCoverage, Scores
 from gateway.search.meaning import Meaning
 from gateway.search.pacing import paced
 from gateway.search.query import Query
-from gateway.search.vocabulary import Vocabulary
+from gateway.search.vocabulary import SYNONYM_WEIGHT, Vocabulary
 from gateway.search.words import terms
 
-EXACT_NAME = 1000.0
+Parts = dict[str, Scores]
+Mask = NDArray[np.bool_]
+
+EXACT_NAME = 10_000.0
 """More than all other parts can add up to."""
 
 _documents: WeakKeyDictionary[Shelf, list[dict[str, float]]] = WeakKeyDictionary()
@@ -31,6 +35,8 @@ class Index:
         self._documents = [document for shelf in shelves for document in _documents_of(shelf)]
         self._bm25 = Bm25(self._documents)
         self._names = NameCoverage([set(terms(tool.own_name)) for tool in paced(self.tools)], self._bm25.idf)
+        # Both signals favour terse tools a little, which are the right ones no more often.
+        self._detail = np.log1p(np.minimum(self._bm25.doc_len, 300))
         self.vocabulary = Vocabulary(self._bm25.idf, self.tools)
         self._rows_by_name = defaultdict(set)
         self._rows_by_server = defaultdict(list)
@@ -42,29 +48,38 @@ class Index:
     def search(self, query: Query, limit: int, server: str | None = None, meaning: Meaning | None = None) -> list[Hit]:
         if not self.tools:
             return []
-        words, name = self._bm25.scores(query.terms), self._names.scores(query.terms)
-        if meaning is None:
-            parts = {"words": words, "name": 4 * name}
-            is_related = words > 0
-        else:
-            similarity = meaning.similarities()
-            parts = {"meaning": _standout(similarity, 0.02), "words": _standout(words, 0.1) / 4, "name": name / 3}
-            is_related = (words > 0) | (similarity >= meaning.least_similarity * 0.6)
-            is_related &= similarity.max() >= meaning.least_similarity or self._words_suffice(query, words)
+        parts, is_related = self._by_words_and_meaning(query, meaning) if meaning else self._by_words(query)
         parts["exact name"] = self._exact_names(query.written)
         rows = np.flatnonzero(is_related | (parts["exact name"] > 0))
         if server is not None:
             rows = rows[np.isin(rows, self._rows_by_server.get(server, []))]
-        scores = np.sum(list(parts.values()), axis=0)
+        scores = sum(parts.values(), np.zeros(len(self.tools)))
         if len(rows) > limit:
             rows = rows[scores[rows] >= np.partition(scores[rows], -limit)[-limit]]
         best = rows[np.argsort(-scores[rows], kind="stable")[:limit]]
         return [self._hit(row, query, parts) for row in paced(best.tolist())]
 
-    def _words_suffice(self, query: Query, words: Scores) -> bool:
+    def _by_words(self, query: Query) -> tuple[Parts, Mask]:
+        words = self._bm25.scores(query.terms)
+        return {"words": words, "name": 3 * self._names.scores(query.terms), "detail": 0.7 * self._detail}, words > 0
+
+    def _by_words_and_meaning(self, query: Query, meaning: Meaning) -> tuple[Parts, Mask]:
+        words, similarity = self._bm25.scores(query.terms), meaning.similarities()
+        parts = {
+            "meaning": _standout(similarity, noise=0.02),
+            "words": 0.2 * _standout(words, noise=0.1),
+            "name": 0.6 * self._names.scores(query.terms),
+            "detail": 0.2 * self._detail,
+        }
+        has_answer = similarity.max() >= meaning.least_similarity or self._words_suffice(query, int(words.argmax()))
+        return parts, has_answer & ((words > 0) | (similarity >= 0.6 * meaning.least_similarity))
+
+    def _words_suffice(self, query: Query, row: int) -> bool:
         """Whether to trust a match that the encoder cannot see: jargon, or a script that it may not read."""
-        matched = query.terms.keys() & self._documents[words.argmax()].keys()
-        return len(matched) > (len(query.own_terms) / 2 if query.text.isascii() else 0)
+        matched = sum(
+            weight for term, weight in query.terms.items() if weight > SYNONYM_WEIGHT and term in self._documents[row]
+        )
+        return matched > (query.length / 2 if query.text.isascii() else 0)
 
     def _exact_names(self, written: str) -> Scores:
         """The namespaced name goes before servers' own names, and those before the same in other capitals."""
@@ -77,7 +92,7 @@ class Index:
             scores[row] = EXACT_NAME * (3 if name == tool.name else 2 if name == tool.own_name else 1)
         return scores
 
-    def _hit(self, row: int, query: Query, parts: dict[str, Scores]) -> Hit:
+    def _hit(self, row: int, query: Query, parts: Parts) -> Hit:
         own = {signal: float(scores[row]) for signal, scores in parts.items() if scores[row]}
         matched = tuple(term for term in query.terms if term in self._documents[row])
         return Hit(self.tools[row], sum(own.values()), own, matched)
@@ -92,4 +107,4 @@ def _documents_of(shelf: Shelf) -> list[dict[str, float]]:
 
 def _standout(scores: Scores, noise: float) -> Scores:
     """Puts signals on one scale. `noise` keeps a trifling lead in a small catalog from looking large."""
-    return scores / np.float32(scores.std() + noise)
+    return scores / float(scores.std() + noise)

@@ -10,7 +10,7 @@ from rank_bm25 import BM25Okapi
 
 from gateway.search.pacing import paced
 
-Scores = NDArray[np.float32]
+Scores = NDArray[np.floating]
 
 
 class Bm25(BM25Okapi):  # type: ignore[misc]

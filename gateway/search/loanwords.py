@@ -8,7 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 KATAKANA = re.compile("[ァ-ヺー]{2,}")
 LONGEST_WORD = 12
@@ -54,17 +54,13 @@ class Loanwords:
     def _nearest(self, katakana: str) -> str | None:
         sound = _sound_of(katakana)
         candidates = self._by_consonants.get(_consonants(sound), {})
-        likeness = {word: fuzz.ratio(sound, theirs) for word, theirs in candidates.items()}
-        return max(
-            (word for word in likeness if likeness[word] >= LEAST_LIKENESS), key=likeness.__getitem__, default=None
-        )
+        best = process.extractOne(sound, candidates, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS)
+        return best[2] if best else None
 
 
 def _sound_of(katakana: str) -> str:
-    syllables = " ".join(
-        unicodedata.name(kana).removeprefix("KATAKANA LETTER ") for kana in katakana if kana not in "ーッ"
-    )
-    return _respelled(syllables, _KANA_SOUNDS).lower()
+    names = " ".join(unicodedata.name(kana) for kana in katakana if kana not in "ーッ")
+    return _respelled(names.replace("KATAKANA LETTER ", ""), _KANA_SOUNDS).lower()
 
 
 def _respelled(text: str, rules: dict[str, str]) -> str:

@@ -21,7 +21,8 @@ class Query:
     """With values replaced by their kinds, and loanwords in English."""
     terms: dict[str, float]
     """What to look up, with weights: synonyms and mended spellings count for less."""
-    own_terms: frozenset[str]
+    length: int
+    """How many terms the caller wrote."""
 
     @cached_property
     def passages(self) -> list[str]:

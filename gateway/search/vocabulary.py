@@ -36,16 +36,18 @@ class Vocabulary:
             respelled = []  # some part of any gibberish is one slip away from a word
         weights = {synonym: SYNONYM_WEIGHT for term in own for synonym in SYNONYMS.get(term, ())}
         weights |= {term: RESPELLED_WEIGHT for meant in respelled for term in meant} | own
-        return Query(written, text, {term: weights[term] for term in weights if term in self._known}, frozenset(own))
+        return Query(written, text, {term: weights[term] for term in weights if term in self._known}, len(own))
 
     def _respelled(self, term: str) -> list[str]:
         """What an unknown term may stand for: a term with a slip in it, or several written as one."""
         if not 4 <= len(term) <= 40 or not term.isalpha():
             return []
-        slips = 1 if len(term) < 8 else 2
-        if near := process.extract(term, self._by_initial.get(term[0], []), scorer=OSA.distance, score_cutoff=slips):
-            return [spelling for spelling, distance, _ in near if distance == near[0][1]]
-        return self._split(term, pieces=3)
+        slips = 1 if len(term) < 9 else 2
+        near = process.extract(term, self._by_initial.get(term[0], []), scorer=OSA.distance, score_cutoff=slips)
+        nearest = [spelling for spelling, distance, _ in near if distance == near[0][1]]
+        if len(term) < 6:  # one other letter makes another word of a short one: cake, case
+            nearest = [other for other in nearest if len(other) != len(term) or sorted(other) == sorted(term)]
+        return nearest or self._split(term, pieces=3)
 
     def _split(self, term: str, pieces: int) -> list[str]:
         if term in self._known:

@@ -1,0 +1,103 @@
+"""`eval`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.options import AsJson, ConfigFile, TeamName
+from gateway.cli.output import complain, print_json, print_table, say
+from gateway.cli.running import started
+from gateway.cli.search import until_ready, with_gateway
+from gateway.errors import Unavailable
+
+if TYPE_CHECKING:
+    from gateway.catalog import Catalog
+    from gateway.core import Gateway, Team
+    from gateway.core.finder import Finder
+    from gateway.search.evaluation import Case, Outcome
+
+
+def evaluate(
+    queries: Annotated[Path, typer.Argument(help='JSON Lines: {"query": "...", "relevant": ["tool_name"]}')],
+    min_hit1: Annotated[float, typer.Option(min=0, max=1, help="Exit with 1 below this hit@1.")] = 0,
+    min_hit5: Annotated[float, typer.Option(min=0, max=1, help="Exit with 1 below this hit@5.")] = 0,
+    misses: Annotated[int, typer.Option(min=0, help="How many of the worst misses to show.")] = 10,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score search on your own queries. The misses and thresholds are those of the configured ranker."""
+    from gateway.search.evaluation import scores_of, worst_of
+
+    cases = _read_cases(queries)
+    outcomes = with_gateway(config, team, lambda gateway, team: _outcomes_by_ranker(gateway, team, cases))
+    scores = {ranker: scores_of(each) for ranker, each in outcomes.items()}
+    configured = next(iter(outcomes))
+    worst = [
+        {"line": miss.case.line, "query": miss.case.query, "relevant": miss.case.relevant}
+        | {"rank": miss.rank, "first": miss.first}
+        for miss in worst_of(outcomes[configured], misses)
+    ]
+    if as_json:
+        print_json({"queries": len(cases), "rankers": scores, "misses": worst})
+    else:
+        rows = ((ranker, len(cases), *(f"{score:.3f}" for score in each.values())) for ranker, each in scores.items())
+        print_table(("Ranker", "Queries", "hit@1", "hit@5", "MRR"), rows)
+        _print_misses(worst_of(outcomes[configured], misses))
+    thresholds = {"hit@1": min_hit1, "hit@5": min_hit5}
+    too_low = [measure for measure, least in thresholds.items() if scores[configured][measure] < least]
+    for measure in too_low:
+        complain(f"{measure} is {scores[configured][measure]:.3f}, below {thresholds[measure]}.")
+    raise typer.Exit(1 if too_low else 0)
+
+
+def _read_cases(file: Path) -> list["Case"]:
+    from gateway.search.evaluation import BadQueries, read_cases
+
+    try:
+        return read_cases(file.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        fault = "it is not UTF-8. Save it as that."
+    except OSError as error:
+        fault = f"{error.strerror}."
+    except BadQueries as error:
+        fault = str(error)
+    complain(f"{file}: {fault}")
+    raise typer.Exit(2)
+
+
+async def _outcomes_by_ranker(gateway: "Gateway", team: "Team", cases: list["Case"]) -> dict[str, list["Outcome"]]:
+    """The configured ranker comes first. `bm25` is always there to compare with."""
+    from gateway.config.search import SearchConfig
+    from gateway.core.finder import Finder
+
+    catalog, configured = await started(team), gateway.services.finder
+    for case in cases:
+        for label in case.unknown_in(catalog):
+            nearest = "".join(f" Did you mean {name}?" for name in catalog.nearest(label, 1))
+            complain(f"Warning: line {case.line}: the team has no tool `{label}`.{nearest}", "yellow")
+    finders = {configured.settings.ranker: configured}
+    finders.setdefault("bm25", Finder(SearchConfig(ranker="bm25"), gateway.state.cache))
+    return {ranker: await _outcomes(finder, catalog, cases) for ranker, finder in finders.items()}
+
+
+async def _outcomes(finder: "Finder", catalog: "Catalog", cases: list["Case"]) -> list["Outcome"]:
+    from gateway.search import SearchRequest
+    from gateway.search.evaluation import DEPTH, outcome_of
+
+    await until_ready(finder, catalog)
+    outcomes = []
+    for case in cases:
+        found = await finder.find(catalog, SearchRequest(case.query, limit=DEPTH))
+        if finder.failure:
+            raise Unavailable(f"Cannot score `{finder.settings.ranker}`: the gateway is {finder.status}")
+        outcomes.append(outcome_of(case, found.hits, catalog))
+    return outcomes
+
+
+def _print_misses(misses: list["Outcome"]) -> None:
+    if misses:
+        say()
+        rows = ((miss.rank or "-", miss.case.relevant[0], miss.first or "-", miss.case.query) for miss in misses)
+        print_table(("Rank", "Wanted", "First", "Query"), rows)

@@ -1,0 +1,111 @@
+"""`search`. It asks the finder itself, so that trying queries never counts as a team's usage."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from gateway.cli.options import AsJson, ConfigFile, TeamName
+from gateway.cli.output import complain, console, print_json, print_table
+from gateway.cli.running import gateway_of, load, run, started
+from gateway.text import printable
+
+if TYPE_CHECKING:
+    from gateway.catalog import Catalog
+    from gateway.core import Gateway, Team
+    from gateway.core.finder import Finder
+    from gateway.search import Found, Hit
+
+T = TypeVar("T")
+
+
+def search(
+    query: Annotated[str, typer.Argument(help="What the tool does, or its name.")],
+    regex: Annotated[bool, typer.Option("--regex", help="Read QUERY as a regular expression.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show why each tool ranks where it does.")] = False,
+    server: Annotated[str | None, typer.Option(help="Only this server's tools.")] = None,
+    limit: Annotated[int, typer.Option(help="The most tools to show.")] = 5,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search a team's tools as a model would. Exits with 1 if nothing matches."""
+    from dataclasses import replace
+
+    from gateway.search import SearchError, SearchRequest
+    from gateway.search.replies import search_result
+
+    try:
+        request = SearchRequest.parse({"pattern" if regex else "query": query, "server": server, "limit": limit})
+    except SearchError as error:
+        raise typer.BadParameter(str(error)) from None
+
+    async def work(gateway: "Gateway", team: "Team") -> "Found":
+        finder, catalog = gateway.services.finder, await started(team)
+        if request.query:
+            await until_ready(finder, catalog)
+        found = await finder.find(catalog, request)
+        if finder.failure:
+            complain(f"Warning: {finder.status}", "yellow")
+        return replace(found, unavailable=team.unavailable)
+
+    found = with_gateway(config, team, work)
+    if as_json:
+        reasons = [
+            {"name": hit.tool.name, "score": hit.score, "parts": hit.parts, "matched": hit.matched}
+            for hit in found.hits
+        ]
+        print_json(search_result(found)["structuredContent"] | ({"explain": reasons} if explain else {}))
+    elif not found.hits:
+        complain(f"No tool matches. Servers: {found.catalog.overview}", "yellow")
+    else:
+        (_print_reasons if explain else _print_tools)(found.hits)
+        if found.total > len(found.hits):
+            complain(f"{len(found.hits)} of {found.total} tools; --limit shows more", "dim")
+    raise typer.Exit(0 if found.hits else 1)
+
+
+def with_gateway(file: Path | None, name: str | None, work: Callable[["Gateway", "Team"], Awaitable[T]]) -> T:
+    from gateway.config import Caller
+
+    config = load(file)
+    caller = Caller(config.team_named(name))
+
+    async def main() -> T:
+        async with gateway_of(config, "error") as gateway:
+            return await work(gateway, gateway.team(caller))
+
+    return run(main)
+
+
+async def until_ready(finder: "Finder", catalog: "Catalog") -> None:
+    """A command answers once, so it waits for the model. Redrawing only on news spares the download's own bar."""
+    from rich.live import Live
+
+    finder.prepare(catalog)
+    with Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stderr=False) as line:
+        shown = None
+        while finder.is_pending(catalog):
+            if finder.status != shown:
+                line.update(printable(f"Preparing search: {(shown := finder.status)}"), refresh=True)
+            await asyncio.sleep(0.02)
+
+
+def _print_tools(hits: Sequence["Hit"]) -> None:
+    print_table(("Tool", "Description"), ((hit.tool.name, hit.tool.description) for hit in hits))
+
+
+def _print_reasons(hits: Sequence["Hit"]) -> None:
+    signals = list(dict.fromkeys(signal for hit in hits for signal in hit.parts))
+    rows = (
+        (
+            hit.tool.name,
+            f"{hit.score:.2f}",
+            *(f"{hit.parts.get(each, 0):.2f}" for each in signals),
+            " ".join(hit.matched),
+        )
+        for hit in hits
+    )
+    print_table(("Tool", "Score", *map(str.capitalize, signals), "Matched"), rows)
