@@ -1,7 +1,9 @@
 """The gateway's own log, on standard error."""
 
+import json
 import logging
 import sys
+from datetime import UTC, datetime
 
 from gateway.config.operations import LogConfig
 from gateway.config.secrets import Secrets
@@ -19,9 +21,25 @@ class SafeFormatter(logging.Formatter):
         return printable(self.secrets.hide(super().format(record)), keep="\n").replace("\n", "\n    ")
 
 
+class JsonFormatter(SafeFormatter):
+    """One line of ASCII for each entry. Secrets are hidden first, since escapes would disguise them."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": self.secrets.hide(record.getMessage()),
+        }
+        if record.exc_info:
+            entry["exception"] = self.secrets.hide(self.formatException(record.exc_info))
+        return json.dumps(entry)
+
+
 def start_logging(secrets: Secrets, settings: LogConfig) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(SafeFormatter(secrets))
+    handler.setFormatter((JsonFormatter if settings.format == "json" else SafeFormatter)(secrets))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("gateway").setLevel(settings.level.upper())
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its tracebacks repeat what the gateway says in words

@@ -1,6 +1,8 @@
 """What outlives a call."""
 
+from gateway.config.operations import StateConfig
 from gateway.config.settings import Settings
+from gateway.errors import ConfigError
 from gateway.state.rates import LocalRates
 from gateway.state.sqlite import SqliteCache, SqliteStore
 from gateway.state.store import Rates, State, Store, StoreError
@@ -9,5 +11,19 @@ __all__ = ["Rates", "SqliteCache", "SqliteStore", "State", "Store", "StoreError"
 
 
 def open_state(settings: Settings) -> State:
-    folder = settings.state_dir
-    return State(SqliteCache(folder / "cache.sqlite"), SqliteStore(folder / "data.sqlite"), LocalRates())
+    """The cache is always a local file, so that neither a start nor a search depends on Valkey."""
+    cache = SqliteCache(settings.state_dir / "cache.sqlite")
+    if url := settings.state.url:
+        return State(cache, *_in_valkey(url.get_secret_value(), settings.state))
+    return State(cache, SqliteStore(settings.state_dir / "data.sqlite"), LocalRates())
+
+
+def _in_valkey(url: str, settings: StateConfig) -> tuple[Store, Rates]:
+    try:
+        from gateway.state.valkey import ValkeyRates, ValkeyStore
+        from gateway.state.valkey_client import ValkeyClient
+    except ModuleNotFoundError:
+        raise ConfigError('`state.url` needs the extra `valkey`. In a clone: pip install ".[valkey]"') from None
+    client = ValkeyClient(url, settings)
+    stand_in = LocalRates() if settings.rates_while_down == "per_replica" else None
+    return ValkeyStore(client, settings.namespace), ValkeyRates(client, settings.namespace, stand_in)

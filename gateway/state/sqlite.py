@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from gateway.state.store import StoreError
-from gateway.values import compact
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -28,7 +27,6 @@ SCHEMA = f"""
     COMMIT;
 """
 SELECT = "SELECT key, value FROM entries WHERE space = ? AND (expires IS NULL OR expires > ?)"
-AMONG = "AND key IN (SELECT value FROM json_each(?))"
 EVICT = """
     DELETE FROM entries WHERE rowid IN (
         SELECT rowid FROM (
@@ -46,10 +44,14 @@ class SqliteStore:
         self.path = path
         self._thread = ThreadPoolExecutor(1, "sqlite")
         self._database: sqlite3.Connection | None = None
+        self._complaint = ""
 
     async def get(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
-        query = f"{SELECT} {AMONG}"
-        return await self._run(lambda db: dict(db.execute(query, (space, time.time(), compact(keys)))), {})
+        def read(db: sqlite3.Connection) -> dict[str, bytes]:
+            db.execute("BEGIN")  # all keys as of one moment
+            return _select(db, space, keys)
+
+        return await self._run(read, {})
 
     async def all(self, space: str) -> dict[str, bytes]:
         return await self._run(lambda db: dict(db.execute(SELECT, (space, time.time()))), {})
@@ -58,20 +60,27 @@ class SqliteStore:
         self, space: str, entries: Mapping[str, bytes], *, seconds: float | None = None, capacity: int | None = None
     ) -> None:
         def write(db: sqlite3.Connection) -> None:
-            expires = None if seconds is None else time.time() + seconds
-            db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
-            rows = ((space, key, expires, value) for key, value in entries.items())
-            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+            _insert(db, space, entries, seconds)
             if capacity is not None:
                 db.execute(EVICT, (space, capacity, len(entries)))
 
         await self._run(write, None)
 
-    async def delete(self, space: str, keys: Sequence[str]) -> None:
-        def remove(db: sqlite3.Connection) -> None:
-            db.execute(f"DELETE FROM entries WHERE space = ? {AMONG}", (space, compact(keys)))
+    async def swap(
+        self, space: str, key: str, expected: bytes | None, value: bytes | None, *, seconds: float | None = None
+    ) -> bool:
+        def exchange(db: sqlite3.Connection) -> bool:
+            db.execute("BEGIN IMMEDIATE")
+            if _select(db, space, [key]).get(key) != expected:
+                return False
+            _remove(db, space, [key])
+            _insert(db, space, {} if value is None else {key: value}, seconds)
+            return True
 
-        await self._run(remove, None)
+        return await self._run(exchange, False)
+
+    async def delete(self, space: str, keys: Sequence[str]) -> None:
+        await self._run(lambda db: _remove(db, space, keys), None)
 
     async def aclose(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
@@ -91,7 +100,13 @@ class SqliteStore:
             return nothing
 
     def _failed(self, error: Exception) -> None:
-        raise StoreError(f"Cannot use {self.path}: {error}. Mend or move the file, or set another `state_dir`.")
+        self._complain(f"Cannot use {self.path}: {error}. Mend or move the file, or set another `state_dir`.")
+        raise StoreError(self._complaint)
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            logger.warning("%s", complaint)
+        self._complaint = complaint
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -116,13 +131,25 @@ class SqliteStore:
 class SqliteCache(SqliteStore):
     """A store whose content can be made again: a failure is a miss, and a damaged file is replaced."""
 
-    _complaint = ""
-
     def _failed(self, error: Exception) -> None:
-        if str(error) != self._complaint:
-            self._complaint = str(error)
-            logger.warning("Cannot use the cache %s, so its content is made again: %s", self.path, error)
-        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+        self._complain(f"Cannot use the cache {self.path}, so its content is made again: {error}")
+        if not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
             for suffix in ("", "-wal", "-shm"):
                 with suppress(OSError):
                     Path(f"{self.path}{suffix}").unlink()
+
+
+def _select(db: sqlite3.Connection, space: str, keys: Sequence[str]) -> dict[str, bytes]:
+    query, now = f"{SELECT} AND key = ?", time.time()
+    return dict(row for key in keys for row in db.execute(query, (space, now, key)))
+
+
+def _insert(db: sqlite3.Connection, space: str, entries: Mapping[str, bytes], seconds: float | None) -> None:
+    expires = None if seconds is None else time.time() + seconds
+    db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
+    rows = ((space, key, expires, value) for key, value in entries.items())
+    db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+
+
+def _remove(db: sqlite3.Connection, space: str, keys: Sequence[str]) -> None:
+    db.executemany("DELETE FROM entries WHERE space = ? AND key = ?", ((space, key) for key in keys))

@@ -24,6 +24,11 @@ class Store(Protocol):
     ) -> None:
         """Keep `entries` for `seconds`. Beyond `capacity` bytes in the space, its oldest other entries go."""
 
+    async def swap(
+        self, space: str, key: str, expected: bytes | None, value: bytes | None, *, seconds: float | None = None
+    ) -> bool:
+        """Keep `value` only if the entry is `expected`, in one step, and tell whether it was. None is no entry."""
+
     async def delete(self, space: str, keys: Sequence[str]) -> None: ...
 
     async def aclose(self) -> None: ...

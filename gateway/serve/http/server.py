@@ -1,10 +1,8 @@
-"""Listening, and leaving without dropping a call."""
+"""The HTTP server, from taking its port to leaving it."""
 
 import asyncio
 import logging
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 import anyio
 import uvicorn
@@ -13,16 +11,11 @@ from gateway.config import Caller
 from gateway.core import Gateway
 from gateway.errors import ConfigError
 from gateway.serve.http.app import App
+from gateway.serve.http.drain import DrainingServer
 from gateway.serve.http.mcp import McpRoutes
+from gateway.serve.http.operations import operating
 
 logger = logging.getLogger(__name__)
-
-
-class _Uvicorn(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The command handles signals, by cancelling `serve_http`."""
-        yield
 
 
 async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: bool = True) -> None:
@@ -32,6 +25,7 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
     config = uvicorn.Config(
         app,
         lifespan="off",
+        http="httptools",
         ws="none",
         log_config=None,
         access_log=False,
@@ -39,21 +33,24 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
         server_header=False,
         timeout_keep_alive=75,  # longer than the usual balancer's, which then is the one to hang up
     )
-    server = _Uvicorn(config)
-    with _listen(host, port) as listener:
+    server = DrainingServer(config)
+    with _listen(host, port) as listener, operating(gateway) as operations:
+        app.listens_on(listener.getsockname()[1])
         _start_teams(gateway)
         gateway.on_reload.append(lambda: _start_teams(gateway))
         logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
         async with mcp.run():
-            serving = asyncio.create_task(server.serve([listener]))
+            serving = asyncio.create_task(server.serve([listener.dup()]))
             try:
                 await asyncio.shield(serving)
             finally:
                 with anyio.CancelScope(shield=True):
-                    server.should_exit = True
-                    await _drain(gateway)
+                    operations.is_draining = True
+                    logger.info("Stopping. Calls in flight: %d.", gateway.calls_in_flight)
+                    seconds = gateway.config.settings.http.drain_seconds
+                    await server.drain(listener, seconds, lambda: gateway.calls_in_flight)
                     await mcp.sessions.aclose()
-                    await _hang_up(server, serving)
+                    await server.hang_up(serving)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -72,20 +69,3 @@ def _start_teams(gateway: Gateway) -> None:
     for name, settings in gateway.config.teams.items():
         user = next((token.name for token in settings.tokens), None)
         gateway.team(Caller(name, user or "")).expects_searches = True
-
-
-async def _drain(gateway: Gateway) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(gateway.config.settings.http.drain_seconds):
-            await asyncio.sleep(0.15)  # until the listener has closed
-            while gateway.calls_in_flight:
-                await asyncio.sleep(0.05)
-
-
-async def _hang_up(server: uvicorn.Server, serving: asyncio.Task[None]) -> None:
-    """Streams of notifications never end by themselves."""
-    await asyncio.wait([serving], timeout=0.5)
-    for connection in list(server.server_state.connections):
-        connection.transport.close()
-    await asyncio.wait([serving], timeout=5)
-    serving.cancel()

@@ -1,0 +1,90 @@
+"""Leaving without dropping a request.
+
+A balancer may send a refused request to another replica, but not one whose connection broke: that one may
+have run. So the port closes first, and no connection is closed while a request could be on its way through it.
+"""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import cast
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from gateway.serve.http.asgi import headers_of
+from gateway.serve.http.streams import is_stream
+
+logger = logging.getLogger(__name__)
+
+LINGER_SECONDS = 1.5
+"""An idle connection gets this long for a last request. The shipped nginx config drops one after 1 s."""
+
+
+class DrainingServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The command handles signals, by cancelling `serve_http`."""
+        yield
+
+    async def drain(self, listener: socket.socket, seconds: float, count_calls: Callable[[], int]) -> None:
+        """`listener` is a second handle on the port. A call may go on after its client has hung up."""
+        self.server_state.lame_duck = True
+        for connection in self._connections:
+            connection.retire(LINGER_SECONDS)  # its next reply says `Connection: close`
+        await self._close_port(listener)
+        began = busy_at = monotonic()
+        while count_calls() or not all(map(_only_listens, self._connections)):
+            if count_calls() or any(map(_is_answering, self._connections)):
+                busy_at = monotonic()
+            elif monotonic() - busy_at > LINGER_SECONDS:
+                break
+            if monotonic() - began > seconds:
+                if calls := count_calls():
+                    logger.warning("Calls cut off after `http.drain_seconds`: %d.", calls)
+                break
+            await asyncio.sleep(0.02)
+
+    async def hang_up(self, serving: asyncio.Task[None]) -> None:
+        """Streams of notifications never end by themselves."""
+        self.should_exit = True
+        await asyncio.wait([serving], timeout=0.5)
+        for connection in self._connections:
+            connection.transport.close()
+        await asyncio.wait([serving], timeout=3)
+        serving.cancel()
+
+    @property
+    def _connections(self) -> list[HttpToolsProtocol]:
+        return cast(list[HttpToolsProtocol], list(self.server_state.connections))
+
+    async def _close_port(self, listener: socket.socket) -> None:
+        """Closing would reset the connections that wait to be accepted, so they are taken in."""
+        for server in self.servers if self.started else ():
+            server.close()
+        await asyncio.sleep(0.01)  # the loop lets go of its handle, and sets up what it had accepted
+        waiting = []
+        listener.setblocking(False)
+        with listener, suppress(OSError):
+            while True:
+                waiting.append(listener.accept()[0])
+        for accepted in waiting:
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: HttpToolsProtocol(self.config, self.server_state, {}), accepted
+            )
+
+
+def _only_listens(connection: HttpToolsProtocol) -> bool:
+    cycle = connection.cycle
+    if cycle is None or cycle.response_complete or "/mcp" not in cycle.scope["path"]:
+        return False
+    return is_stream(dict(cycle.scope), headers_of(dict(cycle.scope)))
+
+
+def _is_answering(connection: HttpToolsProtocol) -> bool:
+    if connection.cycle is None or _only_listens(connection):
+        return False
+    return not connection.cycle.response_complete or connection.transport.get_write_buffer_size() > 0
