@@ -6,9 +6,11 @@ server whose `default_config` disables everything shows only the prompts and URI
 """
 
 import asyncio
+import glob
 import re
 from collections import Counter
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from time import monotonic
 from typing import Any
 
@@ -58,7 +60,8 @@ class Features:
             for link in links:
                 record.server = link.key
                 try:
-                    return await link.request("resources/read", {**params, "uri": uri}, origin)
+                    result = await link.request("resources/read", {**params, "uri": uri}, origin)
+                    return _as_asked(result, uri, params["uri"])
                 except MCPError as error:
                     if link is links[-1] or error.code not in (RESOURCE_NOT_FOUND, INVALID_PARAMS, METHOD_NOT_FOUND):
                         raise
@@ -90,7 +93,7 @@ class Features:
             links, uri = [link for link in self._links if link.prefix == qualified[1]], qualified[2]
         else:
             links = await self._claimants(uri)
-        return [link for link in links if _enabled(link, {uri: uri})], uri
+        return [link for link in links if _enabled(link, {uri: _template_in_rules(link, uri)})], uri
 
     @property
     def _links(self) -> list[Link]:
@@ -99,9 +102,13 @@ class Features:
     async def _claimants(self, uri: str) -> list[Link]:
         resources, templates = await asyncio.gather(self._lists("resources"), self._lists("resourceTemplates"))
         scheme = uri.partition(":")[0] + ":"
+        claims = {link: uri for link, entries in resources.items() if uri in entries} or {
+            link: template for link, entries in templates.items() for template in entries if _fills(template, uri)
+        }
+        if len(set(claims.values())) < len(claims):
+            return _settle_contest(list(claims), uri)
         return (
-            [link for link, entries in resources.items() if uri in entries]
-            or [link for link, entries in templates.items() if any(_fills(template, uri) for template in entries)]
+            list(claims)
             or [
                 link
                 for link in resources
@@ -113,12 +120,12 @@ class Features:
 
     async def _prompt(self, name: str) -> tuple[Link, str]:
         if link := self._team.links.get(self._only) if self._only else self._team.link_named_in(name):
+            if self._only and not link.is_restricted:
+                return link, name
             await link.server().ready()
             for shown, entry in (await self._entries(link, "prompts")).items():
                 if name == (entry["name"] if self._only else shown):
                     return link, entry["name"]
-            if self._only and not link.is_restricted:
-                return link, name
         raise NotFound(f"Unknown prompt: {name[:200]}")
 
     def _shown_as(self, kind: str, name: str, own: str, link: Link, is_contested: bool) -> str:
@@ -131,11 +138,15 @@ class Features:
         return dict(zip(links, await asyncio.gather(*(self._entries(link, kind) for link in links)), strict=True))
 
     async def _entries(self, link: Link, kind: str) -> dict[str, Json]:
-        """What policy allows of one server's list, by namespaced name or URI."""
-        key, listed = KEY_OF[kind], await _listed(link, kind)
+        """What policy allows of one server's list, by namespaced name or URI. A lone server may take its time."""
+        key, listed = KEY_OF[kind], await (_asked if self._only and link.is_running else _listed)(link, kind)
         entries = {entry[key]: entry for entry in listed if isinstance(entry, dict) and isinstance(entry.get(key), str)}
         names = namespaced(link.prefix, entries) if kind == "prompts" else {uri: uri for uri in entries}
         return {names[own]: entries[own] for own in _enabled(link, names)}
+
+
+async def _asked(link: Link, kind: str) -> list[Any]:
+    return await (await link.server().ready()).entries(kind)
 
 
 async def _listed(link: Link, kind: str) -> list[Any]:
@@ -147,7 +158,7 @@ async def _listed(link: Link, kind: str) -> list[Any]:
     with suppress(CallError, MCPError, TimeoutError):
         async with asyncio.timeout(LIST_SECONDS):
             if link.is_running or (known is None and pool.known.others is not None):
-                return await (await link.server().ready()).entries(kind)
+                return await _asked(link, kind)
             if pool.scout and pool.scout.session:
                 return await pool.scout.session.entries(kind)
     return known or []
@@ -157,10 +168,28 @@ def _enabled(link: Link, names: dict[str, str]) -> list[str]:
     return [own for own, rule in resolve(link.layers, link.prefix, names).items() if rule.enabled]
 
 
+def _settle_contest(links: list[Link], uri: str) -> list[Link]:
+    """A URI that several servers claim is listed only with a prefix. Bare, it came from one that the caller used."""
+    if len(used := [link for link in links if link.is_running]) == 1:
+        return used
+    choices = " or ".join(f"toolsift://{link.prefix}/{uri[:500]}" for link in links)
+    raise NotFound(f"Several servers have this resource. Ask for {choices}.")
+
+
+def _as_asked(result: Json, own_uri: str, asked: str) -> Json:
+    for part in result["contents"] if own_uri != asked and isinstance(result.get("contents"), list) else ():
+        if isinstance(part, dict) and part.get("uri") == own_uri:
+            part["uri"] = asked
+    return result
+
+
+def _template_in_rules(link: Link, uri: str) -> str:
+    """A rule that names a template holds for the URIs that fill it. Of several, a denial wins."""
+    rules = {key: rule for layer in link.layers for key, rule in layer.configs.items() if "{" in key}
+    filled = [template for template in rules if _fills(template, uri)]
+    return max(filled, key=lambda template: rules[template].enabled is False, default=uri)
+
+
 def _fills(template: str, uri: str) -> bool:
-    """Loosely, as far as routing needs: the template's fixed parts come in order."""
-    first, *others = re.split(r"\{[^}]*\}", template)
-    position = len(first) if uri.startswith(first) else -1
-    for part in others:
-        position = uri.find(part, position) if position >= 0 else -1
-    return position >= 0
+    """Whether the template's fixed parts come in order, from the start of the URI to its end."""
+    return fnmatchcase(uri, "*".join(map(glob.escape, re.split(r"\{[^}]*\}", template))))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from time import monotonic
@@ -26,6 +27,10 @@ class Flight:
     is_overdue: bool = False
 
 
+streaming_flight: ContextVar[Flight | None] = ContextVar("streaming_flight", default=None)
+"""Over HTTP, what a server sends on a request's stream is handled in that request's context, and so names it."""
+
+
 class Flights:
     """One timer watches all deadlines, which costs a call far less than a timer of its own."""
 
@@ -35,7 +40,7 @@ class Flights:
         self._flights: dict[int, Flight] = {}
         self._tokens = count(1)
         self._timer: asyncio.TimerHandle | None = None
-        self._questions: list[object] = []
+        self._asked: list[Origin] = []
         self._given_up: dict[object, float] = {}
         self._only_visitor: Origin | None = None
         self._has_had_several = False
@@ -62,38 +67,47 @@ class Flights:
             self._given_up[flight.origin.client] = monotonic()
 
     def progressed(self, token: Any) -> Origin | None:
-        if not isinstance(token, int | str) or not (
-            flight := self._flights.get(int(token) if str(token).isdecimal() else 0)
-        ):
+        if isinstance(token, str) and token.isdecimal() and len(token) < 20:
+            token = int(token)
+        if not isinstance(token, int) or not (flight := self._flights.get(token)):
             return None
         flight.heard_at = self.heard_at = monotonic()
         return flight.origin
 
     def addressee(self) -> Origin | None:
-        """The one client that a message which names no call can concern. None if there could be several."""
+        """The one client that a server's question or log line can concern. None if there could be several."""
+        if named := streaming_flight.get():
+            return named.origin if self._flights.get(named.token) is named else None
         origins = [flight.origin for flight in self._flights.values() if flight.origin]
         if not origins:
-            return None if self._has_had_several or not self._only_visitor else self._only_visitor.standing
-        recently = {client for client, when in self._given_up.items() if monotonic() - when < ECHO_SECONDS}
-        return origins[-1] if len({origin.client for origin in origins} | recently) == 1 else None
+            return self._only_visitor and self._only_visitor.standing
+        if not self.has_only(origins[0].client):
+            return None
+        # A call that already waits for an answer may have no open request on which to ask.
+        return next((origin for origin in reversed(origins) if origin not in self._asked), origins[-1])
+
+    def has_only(self, client: object) -> bool:
+        """Whether the server can be at work for no other client."""
+        recently = [other for other, when in self._given_up.items() if monotonic() - when < ECHO_SECONDS]
+        return {client, *recently, *(one.origin.client for one in self._flights.values() if one.origin)} == {client}
 
     @contextmanager
-    def waiting_for(self, client: object) -> Iterator[None]:
+    def waiting_for(self, origin: Origin) -> Iterator[None]:
         """While a person thinks about the server's question, that client's calls are not late."""
-        self._questions.append(client)
+        self._asked.append(origin)
         try:
             yield
         finally:
-            self._questions.remove(client)
+            self._asked.remove(origin)
 
     def _meet(self, origin: Origin) -> None:
         self._has_had_several = self._only_visitor is not None and self._only_visitor.client != origin.client
         self._only_visitor = None if self._has_had_several else origin
 
     def _check(self) -> None:
-        now = monotonic()
+        now, thinking = monotonic(), {origin.client for origin in self._asked}
         for flight in self._flights.values():
-            if flight.origin and flight.origin.client in self._questions:
+            if flight.origin and flight.origin.client in thinking:
                 flight.heard_at = now
             elif now - flight.heard_at > self.seconds and not flight.is_overdue:
                 flight.is_overdue = True

@@ -7,14 +7,15 @@ from contextlib import suppress
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp.shared.subscriptions import ServerEvent
-from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND, URL_ELICITATION_REQUIRED
+from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED
 
 from gateway.catalog import Listing
 from gateway.config import Launch
 from gateway.downstream.origin import CAPABILITY_FOR, LOG_LEVELS, Origin
 from gateway.downstream.parking import Parking, ask_to_visit
+from gateway.downstream.roots import Roots
 from gateway.downstream.session import QUESTION_SECONDS, Channel, Session
-from gateway.tasks import wait_for
+from gateway.errors import CallError
 from gateway.values import Json
 
 
@@ -30,8 +31,7 @@ class LegacySession(Session):
         self._parking = Parking(self._relay)
         self._task_only_tools: set[str] = set()
         self._log_levels_served: set[str | None] = {None} if self.offers("logging") else {None, *LOG_LEVELS}
-        self._roots_owner: object = None
-        self._roots_given = asyncio.Event()
+        self._roots = Roots(self)
 
     async def begin(self) -> None:
         headers = {MCP_PROTOCOL_VERSION_HEADER: self.hello["protocolVersion"]}
@@ -62,17 +62,32 @@ class LegacySession(Session):
         except MCPError as error:
             if error.code != URL_ELICITATION_REQUIRED:
                 raise
-            return ask_to_visit(error, origin)
+            return ask_to_visit(error, params, origin)
 
     async def _relay(self, method: str, params: Json, origin: Origin) -> Json:
         if origin.log_level not in self._log_levels_served:
             await self._lower_log_level(origin.log_level)
-        if self.launch.roots and origin.client != self._roots_owner:
-            await self._offer_roots(origin)
+        if self.launch.roots and origin.client != self._roots.owner:
+            await self._roots.offer(origin)
         if params.get("name") in self._task_only_tools and method == "tools/call" and "task" not in params:
-            started = await self._send(method, {**params, "task": {}}, origin)
-            method, params = "tasks/result", {"taskId": started.get("task", {}).get("taskId")}
+            return await self._call_as_task(params, origin)
         return await self._send(method, params, origin)
+
+    async def _call_as_task(self, params: Json, origin: Origin) -> Json:
+        """For a tool that the server runs only as a task, and a caller that just waits for a result."""
+        started = await self._send("tools/call", {**params, "task": {}}, origin)
+        if not isinstance(started.get("task"), dict):
+            return started
+        task = {"taskId": started["task"].get("taskId")}
+        try:
+            return await self._send("tasks/result", task, origin)
+        except (asyncio.CancelledError, CallError):
+            self.tasks.start(self._cancel_task(task))
+            raise
+
+    async def _cancel_task(self, task: Json) -> None:
+        with suppress(CallError, MCPError):
+            await self.request("tasks/cancel", task)
 
     async def _lower_log_level(self, level: str | None) -> None:
         """The server has one level for all callers: the lowest that any asked for. Each gets only its share."""
@@ -81,44 +96,38 @@ class LegacySession(Session):
             with suppress(MCPError):
                 await self.request("logging/setLevel", {"level": level})
 
-    async def _offer_roots(self, origin: Origin) -> None:
-        """Let the server fetch this client's roots, so that the call does not run under another's."""
-        is_first, self._roots_owner = self._roots_owner is None, origin.client
-        if is_first and "roots" not in origin.capabilities:
-            return
-        flight = self.flights.begin(origin)
-        try:
-            self._roots_given.clear()
-            await self.channel.dispatcher.notify("notifications/roots/list_changed", None)
-            if await wait_for(self._roots_given, 1):
-                await asyncio.sleep(0.1)  # nothing tells when the server has applied them
-        finally:
-            self.flights.end(flight, is_answered=True)
-
-    async def roots_changed(self, client: object) -> None:
-        if self.launch.roots and client == self._roots_owner:
-            await self.channel.dispatcher.notify("notifications/roots/list_changed", None)
+    def roots_changed(self, client: object) -> None:
+        if client == self._roots.owner:
+            self._roots.owner = None  # so its next call offers them again
 
     async def on_request(self, method: str, params: Json) -> Json:
         if CAPABILITY_FOR.get(method) not in client_capabilities(self.launch):
             return await super().on_request(method, params)
+        answer = self._ask(method, params)
+        return await (self._roots.hand_over(answer) if method == "roots/list" else answer)
+
+    async def _ask(self, method: str, params: Json) -> Json:
         origin = self.flights.addressee()
         if origin is None or not origin.can_answer(method, params):
-            return self._decline(method, origin)
-        with self.flights.waiting_for(origin.client):
+            return _decline(method, origin)
+        with self.flights.waiting_for(origin):
             try:
                 return await asyncio.wait_for(origin.ask(method, params), QUESTION_SECONDS)
             except TimeoutError:
                 raise MCPError(INVALID_REQUEST, "The client did not answer in time.") from None
-            finally:
-                if method == "roots/list":
-                    self._roots_given.set()
 
-    def _decline(self, method: str, origin: Origin | None) -> Json:
-        if method == "roots/list":
-            return {"roots": []}
-        if origin:
-            raise MCPError(METHOD_NOT_FOUND, f"This client does not support {method}.")
+
+def _decline(method: str, origin: Origin | None) -> Json:
+    if method == "roots/list":
+        return {"roots": []}
+    if origin is None:
         if method == "elicitation/create":
             return {"action": "decline"}
         raise MCPError(INVALID_REQUEST, "Declined: the gateway cannot tell which client this request is for.")
+    # Servers often fail the call with this same error, so it is worded for the client's era.
+    words = f"This client does not support {method}."
+    if origin.is_modern:
+        raise MCPError(
+            MISSING_REQUIRED_CLIENT_CAPABILITY, words, {"requiredCapabilities": {CAPABILITY_FOR[method]: {}}}
+        )
+    raise MCPError(METHOD_NOT_FOUND, words)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from secrets import token_hex
+from time import monotonic
 from typing import Any
 
 from mcp.shared.dispatcher import CallOptions
@@ -25,6 +26,7 @@ from mcp_types import (
     CLIENT_INFO_META_KEY,
     INVALID_PARAMS,
     LOG_LEVEL_META_KEY,
+    METHOD_NOT_FOUND,
     PROTOCOL_VERSION_META_KEY,
     SERVER_INFO_META_KEY,
 )
@@ -40,6 +42,7 @@ from gateway.version import IMPLEMENTATION
 from gateway.wire.dispatcher import Params
 
 MAX_ROUNDS = 25
+MAX_PAUSE_SECONDS = 30
 RESOURCE_NOT_FOUND = -32002
 
 
@@ -63,20 +66,20 @@ class ModernSession(Session):
         super().__init__(launch, channel, hello, on_event)
         self._version: str = hello["protocolVersion"]
         self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
-        self._subscriptions: dict[str, asyncio.Task[None]] = {}
-        self._acknowledged = asyncio.Event()
-        self._opening = asyncio.Lock()
+        self._streams: dict[str | None, asyncio.Task[None]] = {}
+        """By the URI that each follows. The one for the lists has none."""
+        self._unacknowledged: dict[str | None, asyncio.Event] = {}
 
     async def begin(self) -> None:
         kinds = [kind for kind in ("tools", "prompts", "resources") if self.offers(kind, "listChanged")]
         if kinds:
-            await self._listen({f"{kind}ListChanged": True for kind in kinds})
+            await self._listen(None, {f"{kind}ListChanged": True for kind in kinds})
 
     async def subscribe(self, uri: str) -> None:
-        self._subscriptions[uri] = await self._listen({"resourceSubscriptions": [uri]})
+        await self._listen(uri, {"resourceSubscriptions": [uri]})
 
     async def unsubscribe(self, uri: str) -> None:
-        if listening := self._subscriptions.pop(uri, None):
+        if listening := self._streams.pop(uri, None):
             listening.cancel()
 
     async def ping(self) -> None:
@@ -92,12 +95,13 @@ class ModernSession(Session):
         raise Interrupted(f"it asked for more input {MAX_ROUNDS} times")
 
     async def listing(self) -> Listing:
-        entries = await self.entries("tools")
-        return await asyncio.to_thread(self._mirrorable if self.channel.is_http else self._as_listed, entries)
+        if not self.channel.is_http:
+            return await super().listing()
+        return await asyncio.to_thread(self._mirrorable, await self.entries("tools"))
 
     def on_notification(self, method: str, params: Params) -> None:
         if method == "notifications/subscriptions/acknowledged":
-            self._acknowledged.set()
+            self._acknowledge((params or {}).get("notifications"))
         else:
             super().on_notification(method, params)
 
@@ -145,27 +149,33 @@ class ModernSession(Session):
         state = {"requestState": result["requestState"]} if "requestState" in result else {}
         return {"inputResponses": answers, **state} if answers else state
 
-    async def _listen(self, wanted: Json) -> asyncio.Task[None]:
-        async with self._opening:
-            self._acknowledged.clear()
-            listening = self.tasks.start(self._hold_stream(wanted))
-            await wait_for(self._acknowledged, 2)
-            return listening
+    async def _listen(self, uri: str | None, wanted: Json) -> None:
+        self._streams[uri] = self.tasks.start(self._hold_stream(wanted))
+        await wait_for(self._unacknowledged.setdefault(uri, asyncio.Event()), 2)
+        self._unacknowledged.pop(uri, None)
+
+    def _acknowledge(self, wanted: Any) -> None:
+        uris = wanted.get("resourceSubscriptions") if isinstance(wanted, dict) else None
+        if waiting := self._unacknowledged.get(str(uris[0]) if uris and isinstance(uris, list) else None):
+            waiting.set()
 
     async def _hold_stream(self, wanted: Json) -> None:
         method, params = "subscriptions/listen", {"notifications": wanted, "_meta": envelope(self._version, {})}
+        pause = 0.5
         while not self.channel.ended.is_set():
+            opened_at = monotonic()
             try:
                 await self.channel.dispatcher.send_raw_request(method, params, self._options(method, params))
-            except MCPError as error:
-                if type(error) is MCPError:  # a refusal, not a dropped stream
-                    self._acknowledged.set()
-                    return
-            await asyncio.sleep(1)
-            await self._catch_up(wanted)
+            except (MCPError, Interrupted) as error:
+                if isinstance(error, MCPError) and error.code in (METHOD_NOT_FOUND, INVALID_PARAMS):
+                    return self._acknowledge(wanted)  # a refusal, not a dropped stream
+            pause = 1 if monotonic() - opened_at > MAX_PAUSE_SECONDS else min(2 * pause, MAX_PAUSE_SECONDS)
+            await asyncio.sleep(pause)
+            self.tasks.start(self._catch_up(wanted))
+        return None
 
     async def _catch_up(self, wanted: Json) -> None:
-        """Nothing is replayed after a dropped stream, so the lists count as changed."""
+        """Nothing is replayed after a dropped stream, so all that it followed counts as changed."""
         try:
             await self.ping()
         except (CallError, MCPError):
@@ -173,9 +183,8 @@ class ModernSession(Session):
         for kind in ("tools", "prompts", "resources"):
             if f"{kind}ListChanged" in wanted:
                 self.on_notification(f"notifications/{kind}/list_changed", None)
-
-    def _as_listed(self, entries: list[Any]) -> Listing:
-        return Listing.of(self.hello, entries)
+        for uri in wanted.get("resourceSubscriptions", ()):
+            self.on_notification("notifications/resources/updated", {"uri": uri})
 
     def _mirrorable(self, entries: list[Any]) -> Listing:
         """Over HTTP some arguments travel in headers too, and a tool that asks for this wrongly must be dropped."""

@@ -16,7 +16,7 @@ async def nobody(method: str, params: Json) -> Json:
     raise NoBackChannelError(method)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Origin:
     """The default is a caller that hears nothing and can be asked nothing, such as the library."""
 

@@ -12,7 +12,7 @@ from secrets import token_urlsafe
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.methods import INPUT_REQUIRED_METHODS
 
 from gateway.downstream.origin import CAPABILITY_FOR, Origin
@@ -37,7 +37,15 @@ class ParkedCall:
         self._origin.log_level = origin.log_level
         for key, answer in answers.items() if isinstance(answers, dict) else ():
             if key in self.questions and isinstance(answer, dict):
-                self.questions.pop(key)[1].set_result(answer)
+                _, awaited = self.questions.pop(key)
+                if not awaited.done():
+                    awaited.set_result(answer)
+
+    def abandon(self) -> None:
+        self.task.cancel()
+        for _, awaited in self.questions.values():
+            if not awaited.done():
+                awaited.set_exception(MCPError(INVALID_REQUEST, "The client left without an answer."))
 
     async def until_asked_or_done(self) -> None:
         try:
@@ -45,7 +53,7 @@ class ParkedCall:
                 self._news.clear()
                 await self._news.wait()
         except asyncio.CancelledError:
-            self.task.cancel()
+            self.abandon()
             raise
         self._origin.send = lambda message: None  # this request is over, and the next one brings its own stream
 
@@ -85,13 +93,12 @@ class Parking:
                 method, params, replace(origin, capabilities={}) if origin.capabilities else origin
             )
         await call.until_asked_or_done()
-        return call.task.result() if call.task.done() else self._park(call)
+        # Even if this call is done: the question may be for another call of the same client, which waits for it.
+        return self._park(call) if call.questions else call.task.result()
 
     def _park(self, call: ParkedCall) -> Json:
         handle = token_urlsafe(24)
-        expiry = asyncio.get_running_loop().call_later(
-            QUESTION_SECONDS, lambda: self._parked.pop(handle)[0].task.cancel()
-        )
+        expiry = asyncio.get_running_loop().call_later(QUESTION_SECONDS, lambda: self._parked.pop(handle)[0].abandon())
         self._parked[handle] = call, expiry
         requests = {key: request for key, (request, _) in call.questions.items()}
         return {"resultType": "input_required", "inputRequests": requests, "requestState": handle}
@@ -104,7 +111,7 @@ class Parking:
         return call
 
 
-def ask_to_visit(error: MCPError, origin: Origin) -> Json:
+def ask_to_visit(error: MCPError, params: Json, origin: Origin) -> Json:
     """The modern form of the error by which a legacy server sends the user to a web page."""
     entries = error.data.get("elicitations") if isinstance(error.data, dict) else None
     pages = [
@@ -112,7 +119,9 @@ def ask_to_visit(error: MCPError, origin: Origin) -> Json:
         for page in (entries if isinstance(entries, list) else ())
         if isinstance(page, dict) and "url" in page
     ]
-    if not pages or not origin.can_answer("elicitation/create", pages[0]):
+    answers = params.get("inputResponses") or {}
+    is_refused = any(key.startswith("visit-") and answers[key].get("action") != "accept" for key in answers)
+    if is_refused or not pages or not origin.can_answer("elicitation/create", pages[0]):
         raise MCPError(INTERNAL_ERROR, " ".join([error.message, *(page["url"] for page in pages)]))
     requests = {f"visit-{n}": {"method": "elicitation/create", "params": page} for n, page in enumerate(pages, 1)}
     return {"resultType": "input_required", "inputRequests": requests}

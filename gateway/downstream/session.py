@@ -16,7 +16,7 @@ from mcp_types import METHOD_NOT_FOUND
 
 from gateway.catalog import Listing
 from gateway.config import Launch
-from gateway.downstream.flights import Flights
+from gateway.downstream.flights import Flights, streaming_flight
 from gateway.downstream.origin import Origin
 from gateway.errors import Interrupted, Unavailable
 from gateway.tasks import Tasks
@@ -78,7 +78,7 @@ class Session(ABC):
     @abstractmethod
     async def ping(self) -> None: ...
 
-    async def roots_changed(self, client: object) -> None:  # noqa: B027
+    def roots_changed(self, client: object) -> None:  # noqa: B027
         """Only a server that keeps roots between calls needs to hear of it."""
 
     def offers(self, feature: str, option: str | None = None) -> bool:
@@ -125,6 +125,7 @@ class Session(ABC):
         flight, is_answered = self.flights.begin(origin), False
         if origin:
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": flight.token}}
+        outer = streaming_flight.set(flight) if self.channel.is_http else None
         try:
             result = await self.channel.dispatcher.send_raw_request(method, params, opts)
             is_answered = True
@@ -142,6 +143,8 @@ class Session(ABC):
             raise
         finally:
             self.flights.end(flight, is_answered)
+            if outer:
+                streaming_flight.reset(outer)
 
     def _lost(self, error: MCPError) -> Unavailable | Interrupted:
         if isinstance(error, SessionNotFoundError) or isinstance(

@@ -13,7 +13,7 @@ from mcp_types import INVALID_REQUEST, PROTOCOL_VERSION_META_KEY, UNSUPPORTED_PR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.serve.plain_calls import is_plain_legacy_call, is_plain_modern_call
-from gateway.serve.protocol import current_visitor, sdk_server
+from gateway.serve.protocol import attend, sdk_server
 from gateway.serve.surfaces import Surface
 from gateway.serve.visitor import Visitor
 from gateway.values import Json
@@ -23,7 +23,8 @@ from gateway.wire.dispatcher import Exchange, LeanDispatcher, Params
 class Conversation:
     """Plain tool calls go straight to the visitor. Everything else goes there through the SDK."""
 
-    def __init__(self, surface: Surface, dispatcher: LeanDispatcher) -> None:
+    def __init__(self, surface: Surface, dispatcher: LeanDispatcher, short_route: bool = True) -> None:
+        self._has_short_route = short_route
         self.visitor, self.dispatcher = Visitor(surface), dispatcher
         self._runner = ServerRunner(sdk_server, Connection.for_loop(dispatcher), {})
         self._is_modern = False
@@ -36,10 +37,10 @@ class Conversation:
             self.visitor.leave()
 
     async def _on_request(self, context: DispatchContext[Any], method: str, params: Params) -> Json:
-        if method == "tools/call" and self._is_plain(params):
-            exchange = cast(Exchange, context)
+        exchange = cast(Exchange, context)
+        if method == "tools/call" and self._has_short_route and self._is_plain(params):
             return await self.visitor.answer(method, cast(Json, params), exchange.send, exchange.send_raw_request)
-        current_visitor.set(self.visitor)
+        attend(self.visitor, exchange)
         async with self._initializing:  # a client may send its next request without waiting for the handshake
             if method == "initialize":
                 return await self._initialize(context, params)
@@ -73,7 +74,7 @@ class Conversation:
         return await serve_one(sdk_server, context, method, params, connection=connection, lifespan_state={})
 
     async def _on_notify(self, context: DispatchContext[Any], method: str, params: Params) -> None:
-        current_visitor.set(self.visitor)
+        attend(self.visitor)
         async with self._initializing:
             if self.visitor.standing:
                 await self._runner.on_notify(context, method, params)

@@ -1,15 +1,10 @@
 """Tool definitions as clients get them."""
 
-from contextlib import suppress
-from copy import deepcopy
-from typing import Any
+from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
-from mcp_types.methods import SERVER_RESULTS
-from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
-from pydantic import ValidationError
-
 from gateway.catalog import Shelf, Tool
+from gateway.serve.acceptance import acceptable, without_nulls
 from gateway.values import Json
 
 _CALL_SCHEMA = {
@@ -60,7 +55,6 @@ HELPER_TOOLS: list[Json] = [
     },
 ]
 
-_CACHE_HINTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 _namespaced: WeakKeyDictionary[Shelf, dict[bool, list[Json]]] = WeakKeyDictionary()
 
 
@@ -69,9 +63,9 @@ def under_own_name(tool: Tool) -> Json:
     return definition | {"description": tool.description} if tool.description else definition
 
 
-def under_namespaced_name(tool: Tool) -> Json:
+def _under_namespaced_name(tool: Tool) -> Json:
     """With the marks that hosts read when they defer and search by themselves."""
-    definition = under_own_name(tool) | {"name": tool.name}
+    definition: Json = without_nulls(under_own_name(tool)) | {"name": tool.name}
     marks: Json = {} if tool.deferred else {"anthropic/alwaysLoad": True}
     if tool.keywords:
         definition["description"] = f"{tool.description}\nKeywords: {', '.join(tool.keywords)}".lstrip()
@@ -83,34 +77,12 @@ def under_namespaced_name(tool: Tool) -> Json:
     return definition
 
 
+def namespaced(tools: Iterable[Tool], is_modern: bool) -> list[Json]:
+    return acceptable("tools", [_under_namespaced_name(tool) for tool in tools], is_modern)
+
+
 def of_shelf(shelf: Shelf, is_modern: bool) -> list[Json]:
     by_era = _namespaced.setdefault(shelf, {})
     if is_modern not in by_era:
-        by_era[is_modern] = acceptable([under_namespaced_name(tool) for tool in shelf.tools.values()], is_modern)
+        by_era[is_modern] = namespaced(shelf.tools.values(), is_modern)
     return by_era[is_modern]
-
-
-def acceptable(definitions: list[Json], is_modern: bool) -> list[Json]:
-    """Clients reject a whole list for one field that their era does not allow, so such a field is left out."""
-    model: Any = SERVER_RESULTS["tools/list", LATEST_MODERN_VERSION if is_modern else LATEST_HANDSHAKE_VERSION]
-    try:
-        model.model_validate({"tools": definitions, **_CACHE_HINTS}, by_name=False, strict=True)
-    except ValidationError as error:
-        faults: list[tuple[Any, ...]] = [fault["loc"][1:] for fault in error.errors()]
-        definitions = list(definitions)
-        for index in {fault[0] for fault in faults}:
-            definitions[index] = deepcopy(definitions[index])
-        for index, *path in faults:
-            _leave_out(definitions[index], path)
-    return definitions
-
-
-def _leave_out(definition: Json, path: list[Any]) -> None:
-    with suppress(KeyError, TypeError):
-        match path:
-            case ["inputSchema" | "outputSchema" as schema, "properties", name, *_]:
-                definition[schema]["properties"][name] = {}
-            case ["inputSchema" | "annotations" as part, key, *_]:
-                del definition[part][key]
-            case [key, *_]:
-                del definition[key]

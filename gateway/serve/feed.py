@@ -37,7 +37,7 @@ class Feed:
             raise NotFound(f"Unknown resource: {uri[:500]}")
 
         def relay(event: ServerEvent) -> None:
-            if isinstance(event, ResourceUpdated):
+            if isinstance(event, ResourceUpdated) and _is_within(event.uri, own_uri):
                 self._listener(ResourceUpdated(uri.removesuffix(own_uri) + event.uri))
 
         server = links[0].server()
@@ -83,3 +83,8 @@ class Feed:
         except (CallError, MCPError):
             return False
         return True
+
+
+def _is_within(uri: str, followed: str) -> bool:
+    """A server may report a part of a resource, but `page/10` is no part of `page/1`."""
+    return uri == followed or not (followed[-1:] + uri[len(followed)]).isalnum()

@@ -33,9 +33,18 @@ from gateway.serve.visitor import HANDLERS, Visitor, with_arguments_unquoted
 from gateway.tasks import Tasks
 from gateway.values import Json
 from gateway.version import IMPLEMENTATION
+from gateway.wire.dispatcher import Exchange
 
 current_visitor: ContextVar[Visitor] = ContextVar("current_visitor")
+current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange")
+"""The way back to the client, unless it is the SDK's stateless transport that has the request."""
 Context = ServerRequestContext[Any, Any]
+
+
+def attend(visitor: Visitor, exchange: Exchange | None = None) -> None:
+    """Say whose message is about to be handed to the SDK."""
+    current_visitor.set(visitor)
+    current_exchange.set(exchange)
 
 
 class _Accepted(Exception):
@@ -69,10 +78,10 @@ def _is_ready(context: Context) -> bool:
 
 async def _answer(context: Context) -> Json:
     visitor, params = current_visitor.get(), dict(context.params or {})
-    if standing := visitor.standing:
-        return await visitor.answer(context.method, params, standing.send, standing.ask)
-    if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+    if not visitor.standing and context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
         raise MCPError(METHOD_NOT_FOUND, "Send `initialize` first.")
+    if exchange := current_exchange.get():
+        return await visitor.answer(context.method, params, exchange.send, exchange.send_raw_request)
     sending, in_order = Tasks(), asyncio.Lock()
 
     async def deliver(message: Json) -> None:
@@ -114,7 +123,7 @@ async def _listen(context: Context, params: SubscriptionsListenRequestParams) ->
 
 
 async def _roots_changed(context: Context, params: NotificationParams) -> None:
-    await current_visitor.get().roots_changed()
+    current_visitor.get().roots_changed()
 
 
 def _input_schema(name: str) -> Mapping[str, Any] | None:

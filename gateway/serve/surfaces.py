@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types import METHOD_NOT_FOUND
+from mcp_types import METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED
 
 from gateway.catalog import Catalog, Tool
 from gateway.catalog.arguments import unquoted
@@ -20,6 +20,7 @@ from gateway.search import SearchError, SearchRequest
 from gateway.search.definitions import search_tool
 from gateway.search.replies import describe_result, search_failure, search_result
 from gateway.serve import definitions
+from gateway.serve.acceptance import acceptable, without_nulls
 from gateway.values import Json
 
 CAPABILITIES: Json = {
@@ -29,6 +30,8 @@ CAPABILITIES: Json = {
     "completions": {},
     "logging": {},
 }
+_FOR_THE_CLIENT = (MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED)
+"""Errors that a host acts on, and a model cannot."""
 
 
 class Surface(ABC):
@@ -51,6 +54,13 @@ class Surface(ABC):
 
     @abstractmethod
     async def tools(self, catalog: Catalog, is_modern: bool) -> list[Json]: ...
+
+    async def listing(self, kind: str, is_modern: bool) -> list[Json]:
+        """Prompts, resources or templates."""
+        entries = await self.features.listing(kind)
+        return await asyncio.to_thread(
+            lambda: acceptable(kind, entries if self.server else without_nulls(entries), is_modern)
+        )
 
     @abstractmethod
     def version_of(self, catalog: Catalog) -> Hashable:
@@ -93,7 +103,7 @@ class SearchSurface(Surface):
         return await self.team.catalog(waiting_for=[link for link in self.team.links.values() if link.may_pin])
 
     async def tools(self, catalog: Catalog, is_modern: bool) -> list[Json]:
-        pinned = definitions.acceptable([definitions.under_namespaced_name(t) for t in catalog.pinned], is_modern)
+        pinned = definitions.namespaced(catalog.pinned, is_modern)
         return [search_tool(catalog.overview), *definitions.HELPER_TOOLS, *pinned]
 
     def version_of(self, catalog: Catalog) -> Hashable:
@@ -162,7 +172,7 @@ class ServerSurface(Surface):
         raise Unavailable(f"There is no server `{self.server}` any more.")
 
     async def hello(self) -> Json:
-        await self.catalog()
+        catalog = await self.catalog()
         listing = self._link.listing
         if not listing.digest:
             return await super().hello()
@@ -172,8 +182,8 @@ class ServerSurface(Surface):
             for kind in ("tools", "prompts", "resources")
             if isinstance(listing.capabilities.get(kind), dict)
         }
-        own: Json = {key: listing.hello[key] for key in ("serverInfo", "instructions") if key in listing.hello}
-        return {"capabilities": listing.capabilities | changing, **own}
+        own = {"serverInfo": listing.hello.get("serverInfo"), "instructions": catalog.shelves[self.server].instructions}
+        return {"capabilities": listing.capabilities | changing} | {key: value for key, value in own.items() if value}
 
     async def catalog(self) -> Catalog:
         return await self.team.catalog(waiting_for=[self._link])
@@ -184,7 +194,7 @@ class ServerSurface(Surface):
                 f"The server `{self.server}` is unavailable: {self._link.failure or 'it is still starting.'}"
             )
         listed = [definitions.under_own_name(tool) for tool in catalog.shelves[self.server].tools.values()]
-        return await asyncio.to_thread(definitions.acceptable, listed, is_modern)
+        return await asyncio.to_thread(acceptable, "tools", listed, is_modern)
 
     def version_of(self, catalog: Catalog) -> Hashable:
         return shelf.digest if (shelf := catalog.shelves.get(self.server)) else None
@@ -204,10 +214,6 @@ class ServerSurface(Surface):
         async with self.team.passage("other", method, params, origin.client) as record:
             record.server = self.server
             return await self._link.request(method, params, origin)
-
-
-_FOR_THE_CLIENT = (-32021, -32042)
-"""A missing capability and a page to visit: errors that a host acts on, and a model cannot."""
 
 
 def _inner_call(outer: Json) -> tuple[str, Json]:

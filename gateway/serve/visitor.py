@@ -60,10 +60,10 @@ class Visitor:
             raise eras.error_for(method, error, origin.is_modern) from None
         return eras.modern_result(method, result) if origin.is_modern else eras.legacy_result(method, result)
 
-    async def roots_changed(self) -> None:
-        for link in list(self.surface.team.links.values()):
-            if link.is_running:
-                await (await link.server().ready()).roots_changed(self.identity)
+    def roots_changed(self) -> None:
+        for link in self.surface.team.links.values():
+            if link.is_running and (session := link.server().session):
+                session.roots_changed(self.identity)
 
     async def _call_tool(self, params: Json, origin: Origin) -> Json:
         name, arguments = params.pop("name"), params.pop("arguments", None) or {}
@@ -86,7 +86,7 @@ class Visitor:
 
     async def _list(self, params: Json, origin: Origin, kind: str) -> Json:
         _refuse_cursor(params)
-        return {kind: await self.surface.features.listing(kind)}
+        return {kind: await self.surface.listing(kind, origin.is_modern)}
 
     async def _subscribe(self, params: Json, origin: Origin) -> Json:
         if self._feed:

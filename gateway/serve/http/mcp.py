@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
-from time import monotonic
 from typing import Any
 
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, check_accept_headers
@@ -17,6 +16,7 @@ from mcp.shared.inbound import (
     classify_inbound_request,
 )
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
+from mcp_types.methods import INPUT_REQUIRED_METHODS
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -25,8 +25,8 @@ from starlette.types import Receive, Scope, Send
 from gateway.serve.http.asgi import MAX_BODY_BYTES, read_body, replaying, send_json
 from gateway.serve.http.reply import Reply
 from gateway.serve.http.sessions import Session, Sessions
-from gateway.serve.plain_calls import is_plain_legacy_call, is_plain_modern_call
-from gateway.serve.protocol import current_visitor, sdk_server
+from gateway.serve.plain_calls import is_plain_modern_call
+from gateway.serve.protocol import attend, sdk_server
 from gateway.serve.surfaces import Surface
 from gateway.serve.visitor import Visitor
 from gateway.values import Json
@@ -34,13 +34,14 @@ from gateway.wire.codec import decode, encode
 from gateway.wire.dispatcher import Exchange, failure, failure_of
 
 Headers = dict[str, str]
+SESSION_NOT_FOUND = -32001
 
 
 class McpRoutes:
     def __init__(self, short_route: bool = True) -> None:
         self._has_short_route = short_route
         self._stateless = StreamableHTTPSessionManager(sdk_server, max_request_body_size=MAX_BODY_BYTES)
-        self.sessions = Sessions()
+        self.sessions = Sessions(short_route)
 
     @asynccontextmanager
     async def run(self) -> AsyncIterator[None]:
@@ -55,55 +56,37 @@ class McpRoutes:
         message: Any = None
         with suppress(ValueError):
             message = decode(body)
-        is_call = self._has_short_route and _is_tool_call(message, headers)
+        is_call = self._has_short_route and _is_call(message, headers)
         if headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
-            return await self._in_session(
-                surface, headers, message, is_call, scope, replaying(body, receive), receive, send
+            session_id = headers.get(MCP_SESSION_ID_HEADER)
+            session = (
+                await self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
             )
+            if session is None:
+                return await send_json(
+                    send, 404, failure(None, SESSION_NOT_FOUND, "No such session. Initialize again.")
+                )
+            with session:
+                if is_call and session_id:
+                    return await _legacy_call(session, message, receive, send)
+                return await _through_transport(session, message, scope, replaying(body, receive), send)
         # Stateless requests can be told to be one client's only if the credential names a user.
         visitor = Visitor(surface, surface.team.caller if surface.team.caller.user else None)
         if is_call and _is_plain_modern(message, headers, surface):
             return await _modern_call(visitor, message, receive, send)
-        current_visitor.set(visitor)
+        attend(visitor)
         return await self._stateless.handle_request(scope, replaying(body, receive), send)
 
-    async def _in_session(
-        self,
-        surface: Surface,
-        headers: Headers,
-        message: Any,
-        is_call: bool,
-        scope: Scope,
-        replay: Receive,
-        receive: Receive,
-        send: Send,
-    ) -> None:
-        session_id = headers.get(MCP_SESSION_ID_HEADER)
-        session = await self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
-        if session is None:
-            return await send_json(send, 404, failure(None, SESSION_NOT_FOUND, "Session not found. Initialize again."))
-        session.open_requests += 1
-        try:
-            if is_call and session_id and is_plain_legacy_call(message["params"]):
-                return await _legacy_call(session, message, receive, send)
-            return await _through_transport(session, message, scope, replay, send)
-        finally:
-            session.open_requests -= 1
-            session.used_at = monotonic()
-            if session_id is None and not session.conversation.visitor.standing:
-                session.dispatcher.close()
 
-
-SESSION_NOT_FOUND = -32001
-
-
-def _is_tool_call(message: Any, headers: Headers) -> bool:
+def _is_call(message: Any, headers: Headers) -> bool:
+    """Whether it is a well-formed request of a kind during which a server may report and ask."""
     return (
         type(message) is dict
-        and message.get("method") == "tools/call"
+        and type(message.get("method")) is str
+        and message["method"] in INPUT_REQUIRED_METHODS
         and message.get("jsonrpc") == "2.0"
         and type(message.get("id")) in (int, str)
-        and "params" in message
+        and type(message.get("params")) is dict
         and _takes_json_and_streams(headers.get("content-type", ""), headers.get("accept", ""))
     )
 
@@ -116,9 +99,9 @@ def _takes_json_and_streams(content_type: str, accept: str) -> bool:
 
 def _is_plain_modern(message: Json, headers: Headers, surface: Surface) -> bool:
     params = message["params"]
-    if not is_plain_modern_call(params) or not isinstance(
-        classify_inbound_request(message, headers=headers), InboundModernRoute
-    ):
+    if message["method"] != "tools/call" or not is_plain_modern_call(params):
+        return False
+    if not isinstance(classify_inbound_request(message, headers=headers), InboundModernRoute):
         return False
     tool = surface.tool_named(params["name"])
     return tool is None or X_MCP_HEADER_KEY.encode() not in encode(tool.input_schema)
@@ -145,10 +128,11 @@ async def _modern_call(visitor: Visitor, message: Json, receive: Receive, send: 
 
 
 async def _legacy_call(session: Session, message: Json, receive: Receive, send: Send) -> None:
+    """Its progress and questions travel with its reply: a client need not hold another stream open."""
     reply = Reply(receive, send, None, [(MCP_SESSION_ID_HEADER.encode(), session.id.encode())])
     try:
         exchange = Exchange(session.dispatcher, message["id"], reply.send)
-        await reply.finish(await session.dispatcher.answer(exchange, "tools/call", message["params"]))
+        await reply.finish(await session.dispatcher.answer(exchange, message["method"], message["params"]))
     finally:
         reply.close()
 

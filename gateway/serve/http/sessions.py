@@ -1,7 +1,6 @@
 """Sessions of legacy clients. The SDK's transport speaks HTTP for them; our table binds each to its caller."""
 
 import asyncio
-import math
 from collections import Counter
 from contextlib import suppress
 from secrets import token_hex
@@ -25,17 +24,27 @@ MAX_SESSIONS = 10_000
 
 
 class Session:
-    def __init__(self, surface: Surface) -> None:
+    def __init__(self, surface: Surface, short_route: bool) -> None:
         self.id, self.surface = token_hex(16), surface
         # Replies are plain JSON: SDK clients cap an event at 1 MiB, which a full list of tools exceeds.
         self.transport = StreamableHTTPServerTransport(self.id, is_json_response_enabled=True)
         self.request_ids: set[str] = set()
-        self.open_requests = 0
-        self.used_at = monotonic()
+        self._open_requests = 0
+        self._used_at = monotonic()
         self.started = asyncio.Event()
         self._outbox = asyncio.Queue[Json]()
         self.dispatcher = LeanDispatcher(self._outbox.put_nowait, answers_cancelled=True)
-        self.conversation = Conversation(surface, self.dispatcher)
+        self.conversation = Conversation(surface, self.dispatcher, short_route)
+
+    def __enter__(self) -> None:
+        """For the length of one HTTP request."""
+        self._open_requests += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._open_requests -= 1
+        self._used_at = monotonic()
+        if not self.conversation.visitor.standing:  # its first request was no handshake
+            self.dispatcher.close()
 
     async def run(self) -> None:
         async with self.transport.connect() as (incoming, outgoing), anyio.create_task_group() as group:
@@ -56,18 +65,19 @@ class Session:
             group.start_soon(read)
             group.start_soon(write)
             self.started.set()
-            while not await wait_for(self.dispatcher.closed, 60) and self.idle_seconds < IDLE_SECONDS:
+            while not await wait_for(self.dispatcher.closed, 60) and not self._is_idle:
                 pass
             await self.transport.terminate()
             group.cancel_scope.cancel()
 
     @property
-    def idle_seconds(self) -> float:
-        return -math.inf if self.open_requests else monotonic() - self.used_at
+    def _is_idle(self) -> bool:
+        return not self._open_requests and monotonic() - self._used_at > IDLE_SECONDS
 
 
 class Sessions:
-    def __init__(self) -> None:
+    def __init__(self, short_route: bool) -> None:
+        self._has_short_route = short_route
         self._by_id: dict[str, Session] = {}
         self._counts = Counter[str]()
         self._tasks = Tasks()
@@ -83,7 +93,7 @@ class Sessions:
     async def open(self, surface: Surface) -> Session:
         if self._counts[surface.team.caller.team] >= MAX_SESSIONS:
             raise HTTPException(503, f"The team is at its limit of {MAX_SESSIONS:,} sessions. Idle ones end in time.")
-        session = Session(surface)
+        session = Session(surface, self._has_short_route)
         self._tasks.start(self._keep(session))
         await session.started.wait()
         return session

@@ -1,0 +1,55 @@
+"""Roots for a legacy server, which fetches them once and keeps them between calls."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+
+from mcp.shared.exceptions import MCPError
+
+from gateway.downstream.origin import Origin
+from gateway.downstream.session import Session
+from gateway.tasks import wait_for
+from gateway.values import Json
+
+ANSWER_SECONDS = 10
+
+
+class Roots:
+    def __init__(self, session: Session) -> None:
+        self.owner: object = None
+        """The client whose roots the server is taken to have."""
+        self._session = session
+        self._has_any = False
+        self._changing = asyncio.Lock()
+        self._asked, self._given = asyncio.Event(), asyncio.Event()
+
+    async def offer(self, origin: Origin) -> None:
+        """Have the server fetch this client's roots before the client's call."""
+        if "roots" not in origin.capabilities and not self._has_any:
+            return
+        async with self._changing:
+            if origin.client != self.owner and (flights := self._session.flights).has_only(origin.client):
+                flight = flights.begin(origin)
+                try:
+                    await self._announce_change()
+                finally:
+                    flights.end(flight, is_answered=True)
+                self.owner = origin.client
+
+    async def hand_over(self, answer: Awaitable[Json]) -> Json:
+        self._asked.set()
+        try:
+            result = await answer
+            self._has_any = self._has_any or bool(result.get("roots"))
+            return result
+        finally:
+            self._given.set()
+
+    async def _announce_change(self) -> None:
+        self._asked.clear()
+        self._given.clear()
+        await self._session.channel.dispatcher.notify("notifications/roots/list_changed", None)
+        with suppress(MCPError):
+            await self._session.ping()  # by its answer, a server that follows roots has all but asked
+        if await wait_for(self._asked, 0.1) and await wait_for(self._given, ANSWER_SECONDS):
+            await asyncio.sleep(0.1)  # nothing tells when the server has applied them
