@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
+from pydantic import SecretStr
 
 from gateway.config.document import Where
+from gateway.config.oauth import OAuthConfig
 from gateway.config.secrets import Secrets
 from gateway.config.section import did_you_mean
 from gateway.config.settings import Settings
@@ -29,10 +31,48 @@ class Caller(NamedTuple):
         return ".".join(map(file_name, self if self.user else [self.team]))
 
 
+def user_of_token(name: str) -> str:
+    """Whatever a token is named, it is never taken for a user of the identity provider."""
+    return f"token:{name}" if name.startswith(("jwt:", "token:")) else name
+
+
+def user_of_jwt(subject: str) -> str:
+    return f"jwt:{subject}"
+
+
 def file_name(text: str) -> str:
     if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}", text):
         return text
     return f"{re.sub(r'[^a-z0-9]+', '-', text.lower()).strip('-')[:24] or 'x'}+{digest(text)[:16]}"
+
+
+class Auth(Struct, frozen=True, kw_only=True):
+    """A server's `auth`, and whose sign-in it uses."""
+
+    owner: Caller | None
+    """None if it is everyone's."""
+    grant: str
+    scopes: tuple[str, ...] | None
+    issuer: str | None
+    client_id: str | None
+    client_secret: str | None
+    private_key: str | None
+    signing_algorithm: str
+    client_metadata_url: str | None
+    redirect_uri: str | None
+    resource: str | None
+    allow_insecure_http: bool
+
+    @classmethod
+    def of(cls, config: OAuthConfig, isolation: str, caller: Caller) -> "Auth":
+        owner = {"user": caller, "team": Caller(caller.team), "shared": None}[isolation]
+        values: dict[str, Any] = {
+            key: value.get_secret_value() if isinstance(value, SecretStr) else value for key, value in config
+        }
+        return cls(owner=owner if config.grant == "authorization_code" else None, **values)
+
+    def __repr__(self) -> str:
+        return f"<Auth of {self.owner}>"
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -45,6 +85,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     cwd: str
     url: str | None
     headers: tuple[tuple[str, str], ...]
+    auth: Auth | None = None
     type: str | None
     isolation: str
     roots: bool
@@ -86,7 +127,7 @@ class Config:
         callers: dict[str, tuple[Caller, ...]] = {}
         for name, team in self.teams.items():
             for key, user in {token.hash: token.name for token in team.tokens}.items():
-                callers[key] = (*callers.get(key, ()), Caller(name, user or ""))
+                callers[key] = (*callers.get(key, ()), Caller(name, user_of_token(user or "")))
         return callers
 
     def launch(self, key: str, caller: Caller) -> Launch:
@@ -107,6 +148,7 @@ class Config:
             cwd=str(self.path.parent / Path(fill(server.cwd or "")).expanduser()),
             url=server.url and fill(server.url),
             headers=tuple((name, fill(value)) for name, value in sorted(headers.items())),
+            auth=server.auth and Auth.of(server.auth, server.isolation, caller),
             type=server.type,
             isolation=server.isolation,
             roots=server.roots,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
+from gateway.config.oauth import OAuth
 from gateway.config.prefixes import MAX_PREFIX
 from gateway.config.rules import Rules
 from gateway.config.section import Mistake, Seconds
@@ -43,6 +44,8 @@ class ServerConfig(Rules):
     url: str | None = Field(default=None, repr=False)
     """The address of a streamable HTTP or legacy SSE server."""
     headers: Headers = Field(default={}, repr=False)
+    auth: OAuth = None
+    """`oauth`, or its settings, for a server that wants a sign-in."""
     type: Literal["stdio", "http", "sse"] | None = None
     """The transport. For a `url` the default is to try streamable HTTP, then SSE."""
 
@@ -77,6 +80,8 @@ class ServerConfig(Rules):
         for theirs, ours in (("serverUrl", "url"), ("transport", "type"), ("transportType", "type")):
             if theirs in written:
                 written.setdefault(ours, written.pop(theirs))
+        if (oauth := written.pop("oauth", None)) not in (None, False):
+            written.setdefault("auth", {} if oauth is True else oauth)
         if isinstance(kind := written.get("type"), str):
             written["type"] = TRANSPORTS.get(kind.lower(), kind.lower())
         if (enabled := written.pop("enabled", None)) is not None:
@@ -91,10 +96,12 @@ class ServerConfig(Rules):
     def _check_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise Mistake("a server needs either `command` or `url`.")
-        has, others = ("command", ("headers",)) if self.command else ("url", ("args", "env", "cwd"))
+        has, others = ("command", ("headers", "auth")) if self.command else ("url", ("args", "env", "cwd"))
         for key in others:
             if getattr(self, key):
                 raise Mistake(f"`{key}` has no effect on a server with a `{has}`. Remove it.", key)
+        if self.auth and "authorization" in map(str.lower, self.headers):
+            raise Mistake("`auth` would replace the `Authorization` in `headers`. Keep one.", "auth")
         if self.type and (self.type == "stdio") != bool(self.command):
             raise Mistake(f"`{self.type}` does not fit a server with a `{has}`. Remove `type`.", "type")
         if self.url is not None and not self.url.lower().startswith(("http://", "https://", "${")):

@@ -17,6 +17,7 @@ from gateway.catalog import Listing
 from gateway.config import Launch
 from gateway.config.secrets import Secrets
 from gateway.downstream.connecting import Attempt
+from gateway.downstream.oauth import SignIns
 from gateway.downstream.origin import Origin
 from gateway.downstream.session import NotDelivered, Session
 from gateway.downstream.trees import Trees
@@ -47,6 +48,7 @@ class Commons:
 
     cache: Store
     secrets: Secrets
+    sign_ins: SignIns = None  # type: ignore[assignment]
     trees: Trees = field(default_factory=Trees)
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(STARTS_AT_ONCE))
     owners: Tasks = field(default_factory=Tasks)
