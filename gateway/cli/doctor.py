@@ -1,5 +1,91 @@
 """`doctor` and `schema`."""
 
+import sys
+from collections import Counter
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from gateway.cli.options import AsJson, ConfigFile
+from gateway.cli.output import console, print_json, print_table, say
+from gateway.cli.running import gateway_of, load, run
+from gateway.text import last_lines
+
+if TYPE_CHECKING:
+    from gateway.hosts.diagnosis import Checkup
+
 app = typer.Typer()
+
+STYLES = {"error": "red", "warning": "yellow", "note": None}
+NAMES_SHOWN = 8
+
+
+@app.command()
+def doctor(
+    config: ConfigFile = None,
+    team: Annotated[str | None, typer.Option(help="Check only this team's servers.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 for warnings too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start every server and say what is wrong. Exits with 1 if there is an error."""
+    from msgspec import to_builtins
+    from rich.text import Text
+
+    from gateway.hosts.diagnosis import examine
+
+    loaded = load(config)
+    teams = [loaded.team_named(team)] if team else list(loaded.teams)
+
+    async def work() -> list["Checkup"]:
+        async with gateway_of(loaded, "error") as gateway:
+            with console(stderr=True).status("") as status:
+                return await examine(
+                    gateway, teams, lambda awaited: status.update(Text(f"Waiting for {', '.join(awaited[:6])}"))
+                )
+
+    checkups = run(work)
+    levels = Counter(finding.level for checkup in checkups for finding in checkup.findings)
+    is_ok = not (levels["error"] or (strict and levels["warning"]))
+    unchecked = [key for key in loaded.settings.servers if key not in {checkup.server for checkup in checkups}]
+    if as_json:
+        print_json({"ok": is_ok, "config": str(loaded.path), "servers": to_builtins(checkups), "unchecked": unchecked})
+    else:
+        say(f"{loaded.path} is valid.")
+        for name in teams:
+            _show_team(name if loaded.settings.teams else None, [one for one in checkups if one.team == name])
+        if unchecked:
+            say(f"\nNot started, being disabled or in no team that was checked: {', '.join(unchecked)}")
+        counts = ", ".join(f"{levels[level]} {level}{'s' * (levels[level] != 1)}" for level in ("error", "warning"))
+        say(f"\n{counts}.", "green" if is_ok else "red")
+    raise typer.Exit(0 if is_ok else 1)
+
+
+def _show_team(name: str | None, checkups: list["Checkup"]) -> None:
+    say(f"\nTeam {name}" if name else "", "bold")
+    rows = [
+        (one.server, f"{one.start_seconds:.2f} s", f"{one.protocol} ({one.era})", one.tools, f"{one.tokens:,}")
+        if one.started
+        else (one.server, "FAILED", "", "", "")
+        for one in checkups
+    ]
+    print_table(("Server", "Start", "Protocol", "Tools", "Tokens"), rows)
+    tools, tokens = sum(one.tools for one in checkups), sum(one.tokens for one in checkups)
+    say(f"{tools:,} tools, about {tokens:,} tokens if all were listed (at four bytes a token).", "dim")
+    for checkup in checkups:
+        if checkup.findings:
+            say(f"\n{checkup.server}", "bold")
+        for finding in checkup.findings:
+            more = len(finding.tools) - NAMES_SHOWN
+            names = ", ".join(finding.tools[:NAMES_SHOWN]) + f" and {more} more" * (more > 0)
+            say(f"  {finding.level}: {': '.join(filter(None, (finding.message, names)))}", STYLES[finding.level])
+        if checkup.output:
+            say(indent(last_lines(checkup.output, 15), "    | "), "dim")
+
+
+@app.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from gateway.config.schema import json_schema
+
+    sys.stdout.write(json_schema())

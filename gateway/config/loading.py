@@ -62,6 +62,31 @@ def load_config(given: str | Path | None = None, content: dict[str, Any] | None 
         config_folder.reset(token)
 
 
+def environment_of(path: Path) -> dict[str, str]:
+    """The values that a valid config's references can take."""
+    return _own_variables(_env_file(path, Document().read(path))) | os.environ
+
+
+def variables_from_outside(path: Path) -> list[str]:
+    """Those that a valid config refers to, and that its env file does not have."""
+    written, names = Settings.own_part(Document().read(path)), set()
+    Variables({}).expand(written, check=lambda name, _: names.add(name))
+    return sorted(names - _own_variables(_env_file(path, written)).keys())
+
+
+def _env_file(config: Path, written: dict[str, Any]) -> Path | None:
+    if not isinstance(name := written.get("env_file"), str):
+        return None
+    path = config.parent / beside_config(Variables(_own_variables(None) | os.environ).expand(name))
+    if not os.path.exists(path):  # noqa: PTH110
+        raise Mistake(f"there is no file {path}. Create it, or remove this key.", "env_file")
+    return path
+
+
+def _own_variables(env_file: Path | None) -> dict[str, str]:
+    return {"userHome": str(Path.home())} | (read_env_file(env_file) if env_file else {})
+
+
 class _Loader:
     def __init__(self, path: Path, document: Document) -> None:
         self.path, self.document = path, document
@@ -70,7 +95,9 @@ class _Loader:
 
     def load(self, content: dict[str, Any]) -> Config:
         written = Settings.own_part(content)
-        variables = Variables(self._environment(written.get("env_file")))
+        env_file = _env_file(self.path, written)
+        self.files += [env_file] if env_file else []
+        variables = Variables(_own_variables(env_file) | os.environ)
         written = variables.expand(_without_remarks(written))
         # An empty section means no team. Read as left out, it would give everything to `default`.
         teams = (written.pop("teams") or {}) if "teams" in written else None
@@ -83,15 +110,6 @@ class _Loader:
         self.files += [token.file for team in resolved.values() for token in team.tokens if token.file]
         secrets = secrets_of(settings, variables.used)
         return Config(self.path, settings, resolved, self.problems, secrets, tuple(self.files))
-
-    def _environment(self, env_file: Any) -> dict[str, str]:
-        values = {"userHome": str(Path.home())}
-        if isinstance(env_file, str):
-            self.files.append(path := beside_config(Variables(values | os.environ).expand(env_file)))
-            if not os.path.exists(path):  # noqa: PTH110
-                raise Mistake(f"there is no file {path}. Create it, or remove this key.", "env_file")
-            values |= read_env_file(path)
-        return values | os.environ
 
     def _with_team_files(self, written: dict[str, Any], folder: Path, variables: Variables) -> Settings:
         operator, files = Settings(**written), team_files.files_in(folder)
@@ -158,12 +176,15 @@ def _defines(server: dict[str, Any], name: str) -> bool:
     return isinstance(env := server.get("env"), dict) and name in env
 
 
-def _explain(fault: ErrorDetails, document: Document) -> str:
+def advice_on(fault: ErrorDetails) -> tuple[Where, str]:
     """Never with the value itself, which may be a secret."""
     at, cause = tuple(fault["loc"]), fault.get("ctx", {}).get("error")
     if isinstance(cause, Mistake):
-        at, message = at + cause.at, str(cause)
-    else:
-        message = ADVICE.get(fault["type"]) or fault["msg"].replace("Input should", "it should") + "."
+        return at + cause.at, str(cause)
+    return at, ADVICE.get(fault["type"]) or fault["msg"].replace("Input should", "it should") + "."
+
+
+def _explain(fault: ErrorDetails, document: Document) -> str:
+    at, message = advice_on(fault)
     variable = f"TOOLSIFT_{'__'.join(map(str, at))}".upper()
     return f"{variable}: {message}" if variable in os.environ else document.describe(at, message)

@@ -1,8 +1,9 @@
 """Keeping the config's secrets out of what the gateway says."""
 
+import json
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -24,25 +25,50 @@ class Secrets:
     """Replaces each known secret in a text by a placeholder that says which one it was."""
 
     def __init__(self, placeholders: Mapping[str, str] | None = None) -> None:
-        self._placeholders: dict[str, str] = {}
+        self._lasting: dict[str, str] = {}
+        self._held: dict[str, list[dict[str, str]]] = {}
+        self._longest_first: list[tuple[str, str]] | None = None
         self.add(placeholders or {})
 
     def add(self, placeholders: Mapping[str, str]) -> None:
-        for secret, placeholder in placeholders.items():
-            forms = (secret, quote(secret, safe=""), unquote(secret), b64encode(secret.encode()).decode())
-            for form in (*forms, *secret.splitlines()) if len(secret) >= SHORTEST else ():
-                if len(form.strip()) >= SHORTEST:
-                    self._placeholders[form.strip()] = placeholder
-        self._placeholders = dict(sorted(self._placeholders.items(), key=lambda item: -len(item[0])))
+        self._lasting |= _in_all_forms(placeholders)
+        self._longest_first = None
+
+    def hold(self, holder: str, tokens: Iterable[str]) -> None:
+        """For tokens that rotate: only the holder's last two sets are remembered."""
+        self._held[holder] = [*self._held.get(holder, [])[-1:], _in_all_forms(dict.fromkeys(tokens, "<token>"))]
+        self._longest_first = None
 
     def update(self, other: "Secrets") -> None:
-        self._placeholders |= other._placeholders
-        self.add({})
+        self._lasting |= other._lasting
+        self._longest_first = None
 
     def hide(self, text: str) -> str:
-        for secret, placeholder in self._placeholders.items():
+        if (known := self._longest_first) is None:
+            held = [pair for sets in list(self._held.values()) for forms in sets for pair in forms.items()]
+            known = self._longest_first = sorted([*self._lasting.items(), *held], key=lambda pair: -len(pair[0]))
+        for secret, placeholder in known:
             text = text.replace(secret, placeholder)
         return text
+
+
+def _in_all_forms(placeholders: Mapping[str, str]) -> dict[str, str]:
+    """A server that prints a secret may have encoded it."""
+    return {
+        form.strip(): placeholder
+        for secret, placeholder in placeholders.items()
+        if len(secret) >= SHORTEST
+        for data in [secret.encode(errors="replace")]
+        for form in (
+            secret,
+            quote(data, safe=""),
+            unquote(secret),
+            b64encode(data).decode(),
+            json.dumps(secret)[1:-1],
+            *secret.splitlines(),
+        )
+        if len(form.strip()) >= SHORTEST
+    }
 
 
 def secrets_of(settings: BaseModel, variables: Mapping[str, str]) -> Secrets:
@@ -74,7 +100,7 @@ def _named(values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 def in_command_line(words: list[str]) -> Iterator[str]:
     for before, word in pairwise(["", *words]):
         yield from in_urls(word)
-        if before.startswith("-") and "=" not in before and SECRET_NAME.search(before):
+        if before.startswith("-") and "=" not in before and SECRET_NAME.search(before) and not word.startswith("--"):
             yield word
         elif (setting := re.fullmatch(r"([\w-]+)[=:] *(?:\w+ )?(.+)", word)) and SECRET_NAME.search(setting[1]):
             yield setting[2]

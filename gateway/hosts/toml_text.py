@@ -1,0 +1,119 @@
+"""Codex's TOML file, edited by lines. Deleting a table through a TOML library takes the next table's comment along."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import tomlkit
+
+from gateway.errors import ConfigError
+from gateway.values import Json
+
+
+class Statement(NamedTuple):
+    text: str
+    server: str | None
+    """The one that it helps to define."""
+    is_remark: bool
+    """Whether it is only a comment or a blank line."""
+
+
+@dataclass(frozen=True)
+class TomlText:
+    path: Path
+    section: str
+    text: str
+
+    @cached_property
+    def servers(self) -> Json:
+        """With numbers and booleans as text."""
+        servers = self._parse(parse_float=str).get(self.section, {})
+        if not isinstance(servers, dict):
+            raise ConfigError(f"{self.path}: write each server as a table, [{self.section}.NAME].")
+        return dict(_as_text(servers))
+
+    def source_of(self, name: str) -> str:
+        source = "".join(self._statements[index].text for index in self._indexes_of(name))
+        is_whole = source.lstrip().startswith("[") and replace(self, text=source).servers == {name: self.servers[name]}
+        return source if is_whole else self._source(name, self._parse()[self.section][name])
+
+    def without(self, name: str) -> Self:
+        own = set(self._indexes_of(name))
+        if own and not self._statements[min(own) - 1].text.strip():
+            own.add(min(own) - 1)
+        return replace(self, text="".join(one.text for index, one in enumerate(self._statements) if index not in own))
+
+    def with_entry(self, name: str, entry: Json) -> Self:
+        return self.with_source(name, self._source(name, entry))
+
+    def with_source(self, name: str, source: str) -> Self:
+        gap = self._newline * (1 if self.text.endswith("\n") else 2) if self.text else ""
+        try:
+            tomllib.loads(text := self.text + gap + source)
+        except tomllib.TOMLDecodeError:
+            raise ConfigError(
+                f"{self.path}: to add to it, each server must be a table, [{self.section}.NAME]."
+            ) from None
+        return replace(self, text=text)
+
+    def _indexes_of(self, name: str) -> list[int]:
+        """Of the server's statements, and of the comments and blank lines between two of them."""
+        indexes: list[int] = []
+        previous = -1
+        for index, statement in enumerate(self._statements):
+            if statement.server == name:
+                indexes += range(previous + 1 if indexes[-1:] == [previous] else index, index + 1)
+            previous = previous if statement.is_remark else index
+        return indexes
+
+    @cached_property
+    def _statements(self) -> list[Statement]:
+        statements, header = [], ""
+        for text in _split(self.text):
+            is_header, is_remark = text.lstrip().startswith("["), text.lstrip()[:1] in ("", "#")
+            header = text if is_header else header
+            owners = {} if is_remark else tomllib.loads(text if is_header else header + text).get(self.section, {})
+            statements.append(Statement(text, next(iter(owners), None), is_remark))
+        return statements
+
+    def _source(self, name: str, entry: Any) -> str:
+        return tomlkit.dumps({self.section: {name: entry}}).replace("\n", self._newline)
+
+    def _parse(self, **options: Any) -> Json:
+        try:
+            return tomllib.loads(self.text, **options)
+        except (ValueError, RecursionError) as error:
+            line = "".join(re.findall(r"at line (\d+)", str(error))) or self.text.count("\n") + 1
+            problem = str(error).partition(" (at ")[0]
+            is_twice = re.search("overwrite|twice|Duplicate", problem)
+            advice = "A key is given twice: keep one" if is_twice else "Check the quotes, backslashes and brackets"
+            raise ConfigError(f"{self.path}:{line}: {problem}. {advice}.") from None
+
+    @property
+    def _newline(self) -> str:
+        return "\r\n" if "\r\n" in self.text else "\n"
+
+
+def _split(text: str) -> Iterator[str]:
+    """A statement is the shortest run of lines that is TOML by itself."""
+    pending = ""
+    for line in re.findall(r"[^\n]*\n|[^\n]+", text):
+        is_first, pending = not pending, pending + line
+        if is_first or re.search(r"""[\]}]|'''|\"\"\"""", line):
+            with suppress(tomllib.TOMLDecodeError):
+                tomllib.loads(pending)
+                yield pending
+                pending = ""
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else str(value)
