@@ -85,7 +85,14 @@ def connect(
         from gateway.serve.stdio import serve_stdio
         from gateway.serve.surfaces import ServerSurface
 
-        content = {"servers": {"toolsift": server}, "search": {"ranker": "bm25"}, "state_dir": folder}
+        off = {"enabled": False}
+        content: dict[str, object] = {
+            "servers": {"toolsift": server},
+            "search": {"ranker": "bm25"},
+            "audit": off,
+            "usage": off,
+        }
+        content["state_dir"] = folder
         async with gateway_of(load_config(Path(folder, "connect"), content)) as gateway:
             await serve_stdio(ServerSurface(gateway.team(Caller("default")), "toolsift"))
 

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from gateway.config.identity import JwtConfig
-from gateway.config.operations import LogConfig, StateConfig, TracingConfig
+from gateway.config.operations import LogConfig, MetricsConfig, StateConfig, TracingConfig
 from gateway.config.prefixes import prefix_of
 from gateway.config.search import SearchConfig
 from gateway.config.section import REMARKS, ConfigPath, Mistake, OneOrMore, Seconds, Section, did_you_mean
@@ -80,6 +80,7 @@ class Settings(Section, BaseSettings):
     jwt: JwtConfig | None = None
     usage: UsageConfig = UsageConfig()
     log: LogConfig = LogConfig()
+    metrics: MetricsConfig = MetricsConfig()
     tracing: TracingConfig = TracingConfig()
     env_file: ConfigPath | None = None
     """A file of `NAME=value` lines for `${NAME}`. The real environment wins over it."""

@@ -18,6 +18,7 @@ from gateway.core.passage import Quota
 from gateway.core.team import Services, Team
 from gateway.core.tracing import trace_requests
 from gateway.core.usage import record_usage
+from gateway.downstream.oauth import SignIns
 from gateway.downstream.pool import Pool
 from gateway.downstream.server import Commons
 from gateway.state import open_state
@@ -44,7 +45,9 @@ class Gateway:
         self.tasks = self.services.tasks
         self.teams: dict[Caller, Team] = {}
         self.audit, self.approvals = Audit(self), Approvals(self.state.data, self.secrets)
-        self._commons, self.shared = Commons(self.state.cache, self.secrets), Shared(self.state.data, self.approvals)
+        self.sign_ins = SignIns(self.state.data, self.secrets, config.path)
+        self.shared = Shared(self.state.data, self.approvals)
+        self._commons = Commons(self.state.cache, self.secrets, self.sign_ins)
         self._pools: dict[Launch, Pool] = {}
         self._quotas: dict[str, Quota] = {}
         self._finding = self.tasks.start(finder.run())

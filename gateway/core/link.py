@@ -81,7 +81,7 @@ class Link:
     @property
     def is_restricted(self) -> bool:
         rules = (rule for layer in self.layers for rule in (layer.default_config, *layer.configs.values()))
-        return self.read_only or any(rule.enabled is False for rule in rules)
+        return self.read_only or self.holds_changes or any(rule.enabled is False for rule in rules)
 
     async def shelf(self) -> Shelf:
         listing = self.listing
@@ -94,6 +94,12 @@ class Link:
             shelf = self._shared.shelves.setdefault(key, shelf)
         self.last_shelf, self._shelved = shelf, listing
         return shelf
+
+    def own_tool(self, shelf: Shelf, name: str) -> Tool | None:
+        """A server may take names that it does not list. Where policy denies nothing, it gets to judge them."""
+        if (tool := shelf.by_own_name.get(name)) or self.is_restricted:
+            return tool
+        return Tool(f"{self.prefix}_(unlisted)", self.key, {"name": name}, description="")
 
     def server(self) -> Server:
         """The caller's own connection, which may not be running yet."""

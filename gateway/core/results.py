@@ -11,6 +11,7 @@ from gateway.catalog.arguments import unquoted
 from gateway.config import Caller
 from gateway.config.settings import ResultsConfig
 from gateway.errors import CallError
+from gateway.search import SearchRequest
 from gateway.state import Store, StoreError
 from gateway.values import Json, compact, text_block
 
@@ -18,6 +19,21 @@ CHUNK = 250_000
 """Characters in one stored entry. A page reads only the entries that it needs."""
 GREP_SECONDS = 5
 CONTEXT = 200
+
+READ_RESULT_TOOL: Json = {
+    "name": "read_result",
+    "description": "Read more of a result that was cut: a page from an offset, or the lines that match a pattern.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {
+            "id": {"type": "string"},
+            "offset": {"type": "integer", "minimum": 0},
+            "pattern": {"type": "string", "description": "A case-insensitive Python regex"},
+        },
+        "required": ["id"],
+    },
+    "annotations": {"readOnlyHint": True},
+}
 
 
 class Results:
@@ -51,6 +67,14 @@ class Results:
         place = {"id": result_id, "offset": len(beginning), "total": len(whole)}
         content = [text_block(beginning), text_block(notice), *kept]
         return {**rest, "content": content, "_meta": {**(meta or {}), "toolsift/result": place}}
+
+    async def answer(self, arguments: Json) -> Json:
+        """A model's call of `read_result`."""
+        result_id, pattern = arguments.get("id"), arguments.get("pattern") or None
+        offset = unquoted(arguments.get("offset") or 0)
+        if not isinstance(result_id, str) or not isinstance(offset, int) or not isinstance(pattern, str | None):
+            raise CallError("Give `id` as the cut result gave it, with a whole number as `offset` or a `pattern`.")
+        return await self.read(result_id, offset, pattern and SearchRequest.parse({"pattern": pattern}).pattern)
 
     async def read(self, result_id: str, offset: int = 0, pattern: str | None = None) -> Json:
         total = int((await self._entries(result_id, ["length"]))[0])

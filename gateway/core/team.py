@@ -150,7 +150,7 @@ class Team:
             shelf = await link.shelf()
             if self.links.get(link.key) is not link:
                 continue  # the config was reloaded meanwhile
-            if tool := (shelf.by_own_name if call.server else shelf.tools).get(call.name):
+            if tool := link.own_tool(shelf, call.name) if call.server else shelf.tools.get(call.name):
                 return link, tool
             break
         if call.server:

@@ -1,0 +1,101 @@
+"""Large results are held back for a model, and cross intact for everyone else."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from tests.support.harness import TOOLSIFT, eventually, fake, json_of, served, stateless, text_of, write_config
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    config = write_config(tmp_path_factory.mktemp("large"), {"a": fake()}, results={"keep_megabytes": 2})
+    with served(config) as running:
+        yield running
+
+
+def cut(gateway, name, **arguments):
+    result = gateway.call("call_tool", {"name": name, "arguments": arguments})
+    return result, re.search(r'id "(\w+)"', result["content"][1]["text"])[1]
+
+
+def read_whole(gateway, result_id, **arguments):
+    pages, offset = [], 0
+    while offset is not None:
+        page, notice = gateway.call("read_result", {"id": result_id, "offset": offset, **arguments})["content"]
+        assert len(page["text"].encode()) <= 60_000
+        pages.append(page["text"])
+        offset = (more := re.search(r"offset (\d+)", notice["text"])) and int(more[1])
+    return pages
+
+
+@pytest.mark.parametrize(("unit", "size"), [("0123456789", 600_000), ("日本語🙂\n", 250_000), ("語", 30_000)])
+def test_pages_add_up_to_the_whole(gateway, unit, size):
+    result, result_id = cut(gateway, "a_big", size=size, unit=unit)
+    whole = (unit * size)[:size]
+    assert whole.startswith(text_of(result))
+    assert len(json.dumps(result, ensure_ascii=False).encode()) < 60_000
+    assert "".join(read_whole(gateway, result_id)) == whole
+
+
+def test_a_pattern_finds_every_matching_line(gateway):
+    lines = [f"row {number} {'needle' if number % 3 == 0 else 'hay'}" for number in range(30_000)]
+    _, result_id = cut(gateway, "a_reply", result={"content": [{"type": "text", "text": "\n".join(lines)}]})
+    found = "\n".join(read_whole(gateway, result_id, pattern="NEEDLE$")).splitlines()
+    assert [line.partition(": ")[2] for line in found] == lines[::3]
+    for pattern in ("(abc", "(a{1000}){1000}{1000}"):
+        assert gateway.call("read_result", {"id": result_id, "pattern": pattern})["isError"]
+
+
+def test_structured_content_is_cut_and_images_never(gateway):
+    image = {"type": "image", "mimeType": "image/png", "data": "A" * 200_000}
+    rows = {"rows": list(range(30_000))}
+    result, result_id = cut(gateway, "a_reply", result={"content": [image], "structuredContent": rows})
+    assert result["content"][2] == image
+    assert "structuredContent" not in result
+    assert json.loads("".join(read_whole(gateway, result_id))) == rows
+
+
+def test_the_store_is_bounded_in_size(gateway):
+    first, *_, last = (cut(gateway, "a_big", size=900_000)[1] for _ in range(3))
+    assert "expired" in text_of(gateway.call("read_result", {"id": first}))
+    assert text_of(gateway.call("read_result", {"id": last})).startswith("0123")
+
+
+def test_the_store_is_bounded_in_age(tmp_path):
+    with served(write_config(tmp_path, {"a": fake()}, results={"keep_seconds": 0.5, "max_bytes": 1000})) as gateway:
+        _, result_id = cut(gateway, "a_big", size=2000)
+        eventually(lambda: "expired" in text_of(gateway.call("read_result", {"id": result_id})))
+
+
+BIG_RESULT, BIG_ARGUMENT = {"size": 50_000_000, "unit": "abcdé"}, {"text": "xyz\n" * 2_500_000}
+
+
+def test_50_mb_and_10_mb_cross_http(gateway):
+    assert text_of(gateway.call("a_big", BIG_RESULT)) == "abcdé" * 10_000_000
+    assert json_of(gateway.call("a_echo", BIG_ARGUMENT)) == BIG_ARGUMENT
+
+
+def test_50_mb_and_10_mb_cross_stdio(tmp_path):
+    command = [*TOOLSIFT, "serve", "-c", write_config(tmp_path, {"a": fake()})]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as gateway:
+
+        def exchange(*parts):
+            gateway.stdin.writelines([*parts, b"\n"])
+            gateway.stdin.flush()
+            return json.loads(gateway.stdout.readline())
+
+        def call(name, arguments):
+            return exchange(json.dumps(stateless("tools/call", {"name": name, "arguments": arguments})[0]).encode())
+
+        assert text_of(call("a_big", BIG_RESULT)["result"]) == "abcdé" * 10_000_000
+        refusal = exchange(b'{"jsonrpc":"2.0","id":7,"method":"tools/call","params":"', *[b"x" * 2**20] * 257, b'"}')
+        assert (refusal["id"], refusal["error"]["message"]) == (7, "The request is larger than the limit of 256 MB.")
+        assert json_of(call("a_echo", BIG_ARGUMENT)["result"]) == BIG_ARGUMENT
+
+
+def test_an_http_body_past_the_limit_is_refused(gateway):
+    reply = gateway.post("tools/call", {"name": "a_echo", "arguments": {"text": "x" * 2**26}})
+    assert (reply.status_code, "limit of 64 MB" in reply.text) == (413, True)
