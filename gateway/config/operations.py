@@ -1,6 +1,7 @@
 """The sections for running a gateway as a service."""
 
 import re
+from contextlib import suppress
 from typing import Any, Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -43,12 +44,13 @@ class StateConfig(Section):
         """The URL's password becomes a secret of its own, so that it is hidden wherever it stands alone."""
         if not isinstance(url := written.get("url"), str):
             return written
-        if not STATE_URL.fullmatch(url := url.strip()):
-            advice = "If the password has signs such as / # ?, give it as `password` instead."
-            raise Mistake(f"write redis://host:6379/0, rediss://... or unix:///path. {advice}", "url")
-        parts = urlsplit(url)
-        inside = unquote(parts.password or "") or parse_qs(parts.query).get("password", [""])[0]
-        return written | {"url": url, "password": inside or written.get("password")}
+        with suppress(ValueError):  # its message may quote the URL
+            parts = urlsplit(url := url.strip())
+            if STATE_URL.fullmatch(url):
+                inside = unquote(parts.password or "") or parse_qs(parts.query).get("password", [""])[0]
+                return written | {"url": url, "password": inside or written.get("password")}
+        advice = "If the password has signs such as / # ?, give it as `password` instead."
+        raise Mistake(f"write redis://host:6379/0, rediss://... or unix:///path. {advice}", "url")
 
 
 class MetricsConfig(Section):

@@ -14,6 +14,7 @@ from gateway.serve.http.app import App
 from gateway.serve.http.drain import DrainingServer
 from gateway.serve.http.mcp import McpRoutes
 from gateway.serve.http.operations import operating
+from gateway.serve.http.trace_headers import continuing_traces
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
     mcp = McpRoutes(short_route)
     app = App(gateway, host, mcp)
     config = uvicorn.Config(
-        app,
+        continuing_traces(app) if gateway.config.settings.tracing.endpoint else app,
         lifespan="off",
         http="httptools",
         ws="none",
