@@ -32,12 +32,16 @@ class OAuthConfig(Section):
     private_key: SecretStr | None = None
     """In PEM form. It signs the client's assertions, in place of a secret."""
     signing_algorithm: Literal["RS256", "RS384", "RS512", "PS256", "ES256", "ES384"] = "RS256"
-    client_metadata_url: str | None = Field(default=None, pattern=r"^https://[^/]+/.")
+    client_metadata_url: str | None = Field(
+        default=None, pattern=r"^https://[\w.:-]+(/[\w~%+-][\w.~%+-]*|/\.well-known)+$"
+    )
     """A Client ID Metadata Document that you host."""
     redirect_uri: str | None = Field(default=None, pattern=r"^http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/|$)")
     """Where `toolsift login` listens, if the client was registered with a fixed address."""
     resource: str | None = None
     """What tokens are asked for, if not what the server's metadata says."""
+    assume_pkce: bool = False
+    """For an issuer that has PKCE and does not say so."""
     allow_insecure_http: bool = False
     """Send tokens over plain HTTP beyond this machine."""
 

@@ -61,6 +61,7 @@ class Auth(Struct, frozen=True, kw_only=True):
     client_metadata_url: str | None
     redirect_uri: str | None
     resource: str | None
+    assume_pkce: bool
     allow_insecure_http: bool
 
     @classmethod
@@ -148,7 +149,7 @@ class Config:
             cwd=str(self.path.parent / Path(fill(server.cwd or "")).expanduser()),
             url=server.url and fill(server.url),
             headers=tuple((name, fill(value)) for name, value in sorted(headers.items())),
-            auth=server.auth and Auth.of(server.auth, server.isolation, caller),
+            auth=Auth.of(server.auth, server.isolation, caller) if server.auth else None,
             type=server.type,
             isolation=server.isolation,
             roots=server.roots,

@@ -29,11 +29,11 @@ OUTPUT_BYTES = 16_000
 class Attempt:
     """One try at a connection, with all that is needed to say afterwards what went wrong."""
 
-    def __init__(self, launch: Launch, trees: Trees, *, probe: bool, sse: bool) -> None:
+    def __init__(self, launch: Launch, trees: Trees, auth: httpx2.Auth | None, *, probe: bool, sse: bool) -> None:
         self.launch, self.probe, self.sse = launch, probe and not sse, sse
         self.output = b""
         self.session: Session | None = None
-        self._trees, self._remote = trees, Remote(launch)
+        self._trees, self._auth, self._remote = trees, auth, Remote(launch, auth)
         self._channel: Channel | None = None
 
     @asynccontextmanager
@@ -59,23 +59,28 @@ class Attempt:
             return None
         refusal = self._remote.refusal
         if refusal and refusal.status_code in (400, 404, 405) and self.launch.type is None and not self.sse:
-            return Attempt(self.launch, self._trees, probe=False, sse=True)
+            return Attempt(self.launch, self._trees, self._auth, probe=False, sse=True)
         if self.probe and self._channel and isinstance(_root(error), ConnectionClosedError):
-            return Attempt(self.launch, self._trees, probe=False, sse=False)  # the probe itself may have killed it
+            # The probe itself may have killed it.
+            return Attempt(self.launch, self._trees, self._auth, probe=False, sse=False)
         return None
 
     def explain(self, error: BaseException | None) -> str:
         cause = _root(error) if error else None
+        if isinstance(cause, CallError) and self._auth:
+            return str(cause)
         response = cause.response if isinstance(cause, httpx2.HTTPStatusError) else self._remote.refusal
         if response is not None:
             advice = ". Check its credentials" if response.status_code in (401, 403) else ""
+            if not self._auth and "resource_metadata" in response.headers.get("www-authenticate", ""):
+                advice += ", or give it `auth: oauth` to sign in"
             return f"it answered HTTP {response.status_code} {response.reason_phrase}{advice}"
         if isinstance(cause, TimeoutError):
             return f"it was not ready within {self.launch.start_timeout_seconds:g} s (`start_timeout_seconds`)"
         if isinstance(network := (cause and cause.__cause__) or cause, httpx2.HTTPError | httpx2.InvalidURL):
             return f"cannot reach it: {str(network) or type(network).__name__}"
         if type(cause) is MCPError:
-            return f"it answered with the error “{cause.message[:500]}”"
+            return f"it answered with the error “{cause.message}”"
         if self._channel and self._channel.fault:
             return self._channel.fault
         if cause is None or isinstance(cause, ConnectionClosedError):

@@ -24,8 +24,8 @@ KEEP_ALIVE_SECONDS = 4
 class Remote:
     """Opens connections, and notes the status that the SDK's transports do not pass on."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch, self._url = launch, launch.url or ""
+    def __init__(self, launch: Launch, auth: httpx2.Auth | None) -> None:
+        self._launch, self._url, self._auth = launch, launch.url or "", auth
         self.refusal: httpx2.Response | None = None
 
     @asynccontextmanager
@@ -48,6 +48,7 @@ class Remote:
     def _client(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers=dict(self._launch.headers),
+            auth=self._auth,
             verify=_trust(),
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
@@ -62,6 +63,10 @@ class Remote:
                 # Many servers built on the TypeScript SDK answer a lost session with 400 instead of 404.
                 if b"session" in (await response.aread()).lower():
                     response.status_code = 404
+
+
+def plain_client() -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(verify=_trust())
 
 
 @cache

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import anyio
 from mcp.shared.exceptions import MCPError
@@ -26,6 +27,9 @@ from gateway.state import Store
 from gateway.tasks import Tasks, wait_for
 from gateway.text import last_lines, printable
 from gateway.values import Json
+
+if TYPE_CHECKING:
+    from gateway.downstream.oauth.sign_in import SignIn
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +52,7 @@ class Commons:
 
     cache: Store
     secrets: Secrets
-    sign_ins: SignIns = None  # type: ignore[assignment]
+    sign_ins: SignIns
     trees: Trees = field(default_factory=Trees)
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(STARTS_AT_ONCE))
     owners: Tasks = field(default_factory=Tasks)
@@ -73,6 +77,7 @@ class Server:
         self.used_at = monotonic()
         self.idle_seconds = launch.idle_seconds
         self._commons, self._on_change = commons, on_change
+        self._sign_in = commons.sign_ins.of(launch) if launch.auth and not launch.problem else None
         self._scope: anyio.CancelScope | None = None
         self._owner: asyncio.Task[None] | None = None
         self._attempted = asyncio.Event()
@@ -171,13 +176,38 @@ class Server:
                     self._resting_until = monotonic() + min(backoff, REST_SECONDS if self.launch.command else 0)
                     self._announce()
                     self._on_change(self, None)
-                await wait_for(self._wanted, backoff)
+                await (self._wait_for_sign_in() if self._lacks_sign_in else wait_for(self._wanted, backoff))
+
+    @property
+    def _lacks_sign_in(self) -> bool:
+        return self._sign_in is not None and self._sign_in.missed.is_set()
+
+    async def _wait_for_sign_in(self) -> None:
+        """Meanwhile the server is left alone. Calls are told to sign in, and only one a minute tries it again."""
+        since, sign_ins = monotonic(), self._commons.sign_ins
+        with sign_ins.awaiting_one():
+            while self._sign_in and not await self._sign_in.is_renewed():
+                if self._wanted.is_set():
+                    if monotonic() - since > MAX_BACKOFF_SECONDS:
+                        return self._sign_in.missed.clear()
+                    self._announce()
+                await wait_for(self._wanted, sign_ins.poll_seconds)
+        return None
+
+    async def _follow_sign_in(self, sign_in: "SignIn") -> None:
+        """A server may list more tools for a new sign-in."""
+        while await sign_in.missed.wait():
+            with self._commons.sign_ins.awaiting_one():
+                while not await sign_in.is_renewed():
+                    await asyncio.sleep(self._commons.sign_ins.poll_seconds)
+            self._tools_changed.set()
 
     def _first_attempt(self) -> Attempt:
         is_legacy = (
             self.listing is not None and self.listing.hello.get("protocolVersion") in HANDSHAKE_PROTOCOL_VERSIONS
         )
-        return Attempt(self.launch, self._commons.trees, probe=not is_legacy, sse=self.launch.type == "sse")
+        is_sse = self.launch.type == "sse"
+        return Attempt(self.launch, self._commons.trees, self._sign_in, probe=not is_legacy, sse=is_sse)
 
     async def _live(self, attempt: Attempt) -> bool:
         """One life of the connection. False if it never got as far as serving."""
@@ -204,6 +234,8 @@ class Server:
         self._on_change(self, ToolsListChanged())
         self._announce()
         session.tasks.start(self._follow_list(session))
+        if self._sign_in:
+            session.tasks.start(self._follow_sign_in(self._sign_in))
         for uri in self._subscribers:
             session.tasks.start(_quietly(session.subscribe(uri)))
             self._on_event(ResourceUpdated(uri))  # it may have changed while the server was away
@@ -219,9 +251,13 @@ class Server:
         return self.is_busy or bool(self._subscribers)
 
     def _note_end(self, attempt: Attempt, error: Exception | None, had_started: bool) -> None:
+        if self._sign_in and self._lacks_sign_in:
+            logger.info("%s waits for a sign-in", self.launch.server)
+            self.failure = f"it needs a sign-in. {self._sign_in.advice}"
+            return
         hide = self._commons.secrets.hide
         self.output = last_lines(hide(attempt.output.decode(errors="replace")), 40)
-        reason = printable(hide(attempt.explain(error))).rstrip(".") + "."
+        reason = printable(hide(attempt.explain(error))[:600]).rstrip(".") + "."  # cut first, a secret would be missed
         if self.output:
             reason += f" Its last output: {last_lines(self.output, 6)[-700:]}"
         if had_started:
@@ -273,7 +309,8 @@ class Server:
             try:
                 listing = await session.listing()
             except (CallError, MCPError) as error:
-                logger.warning("%s keeps its last list of tools: %s", self.launch.server, error)
+                reason = "it waits for a sign-in" if self._lacks_sign_in else error
+                logger.warning("%s keeps its last list of tools: %s", self.launch.server, reason)
             else:
                 if self.listing is None or listing.digest != self.listing.digest:
                     self.listing = listing

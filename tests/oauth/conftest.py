@@ -1,7 +1,6 @@
-import socket
-
 import pytest
 
+from tests.support.harness import free_port
 from tests.support.issuer import running_issuer
 
 
@@ -14,5 +13,4 @@ def issuer():
 @pytest.fixture
 def port():
     """For a gateway whose `public_url` must be known before it starts."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_port()

@@ -14,7 +14,7 @@ import threading
 import time
 from base64 import b64decode, urlsafe_b64encode
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -167,8 +167,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (headers | {"Content-Type": "application/json", "Content-Length": len(content)}).items():
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content)
+        with suppress(ConnectionError):  # some clients want only the status
+            self.end_headers()
+            self.wfile.write(content)
 
     do_GET = do_POST = respond
 

@@ -1,5 +1,7 @@
 """Signing in to servers. The flows are the SDK's, which is imported only once a server asks for them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +12,8 @@ from gateway.state import Store
 
 if TYPE_CHECKING:
     from gateway.downstream.oauth.sign_in import SignIn
+
+LINK_PATH = "/sign-in/teams"
 
 
 @dataclass
@@ -22,10 +26,22 @@ class SignIns:
     serves_http: bool = False
     address: str | None = None
     """Where a browser reaches this gateway, if one can."""
-    waiting: int = 0
-    """How many servers wait for a sign-in."""
+    _waiting: int = 0
 
     def of(self, launch: Launch) -> "SignIn":
         from gateway.downstream.oauth.sign_in import SignIn
 
         return SignIn(launch, self)
+
+    @contextmanager
+    def awaiting_one(self) -> Iterator[None]:
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+    @property
+    def poll_seconds(self) -> float:
+        """How often each waiting server looks into the store, so that together they stay under 100 reads a second."""
+        return max(0.5, self._waiting / 100)

@@ -107,7 +107,7 @@ class App:
     def _reload(self) -> None:
         self._gatekeeper = Gatekeeper(self._gateway.config, self._host, self._gatekeeper)
         self.listens_on(self._port)
-        # TMP self._mcp.sessions.end(lambda caller: not self._gatekeeper.admits(caller))
+        self._mcp.sessions.end(lambda caller: not self._gatekeeper.admits(caller))
         self._reloaded.set()
         self._reloaded = asyncio.Event()
 

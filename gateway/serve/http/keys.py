@@ -11,9 +11,11 @@ from jwt import PyJWK, PyJWKSet, PyJWTError
 from starlette.exceptions import HTTPException
 
 from gateway.config.identity import JwtConfig, is_secure
+from gateway.downstream.remote import plain_client
 
 logger = logging.getLogger(__name__)
 
+UNREADABLE = (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError, PyJWTError)
 FETCH_SECONDS = 5
 REST_SECONDS = 5
 """Anyone can send a token with an unknown key, so the issuer is asked no more often than this."""
@@ -55,10 +57,10 @@ class Keys:
 
     async def _read(self) -> None:
         try:
-            async with asyncio.timeout(FETCH_SECONDS), httpx2.AsyncClient() as http:
-                response = await http.get(self.config.jwks_url or await self._discover(http))
+            async with asyncio.timeout(FETCH_SECONDS), plain_client() as http:
+                response = await http.get(self.config.jwks_url or await self._keys_url(http))
                 published = PyJWKSet.from_dict(_object_in(response.raise_for_status()))
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError, PyJWTError) as error:
+        except UNREADABLE as error:
             logger.warning("Cannot read the keys of %s: %s", self.config.issuer, str(error) or type(error).__name__)
             self._tried_at = time.time()
         else:
@@ -66,19 +68,22 @@ class Keys:
             self._keys = [key for key in published if key.key_type != "oct" and key.public_key_use in (None, "sig")]
             self._read_at = self._tried_at = time.time()
 
-    async def _discover(self, http: httpx2.AsyncClient) -> str:
-        issuer = urlsplit(self.config.issuer.rstrip("/"))
-        for path in (
-            f"{issuer.path}/.well-known/openid-configuration",
-            f"/.well-known/oauth-authorization-server{issuer.path}",
-        ):
-            if (response := await http.get(issuer._replace(path=path).geturl())).is_success:
-                metadata = _object_in(response)
-                if metadata.get("issuer") != self.config.issuer:
-                    raise ValueError(f"it calls itself {metadata.get('issuer')!r:.200}. Write that as `jwt.issuer`.")
-                if is_secure(url := str(metadata.get("jwks_uri"))):
-                    return url
-        raise ValueError("it has no metadata with a `jwks_uri` on HTTPS. Set `jwt.jwks_url`.")
+    async def _keys_url(self, http: httpx2.AsyncClient) -> str:
+        if not is_secure(url := str((await metadata_of(self.config.issuer, http)).get("jwks_uri"))):
+            raise ValueError("its metadata has no `jwks_uri` on HTTPS. Set `jwt.jwks_url`.")
+        return url
+
+
+async def metadata_of(issuer: str, http: httpx2.AsyncClient) -> dict[str, Any]:
+    """Raises one of `UNREADABLE`."""
+    url = urlsplit(issuer.rstrip("/"))
+    for path in (f"{url.path}/.well-known/openid-configuration", f"/.well-known/oauth-authorization-server{url.path}"):
+        if (response := await http.get(url._replace(path=path).geturl())).is_success:
+            metadata = _object_in(response)
+            if metadata.get("issuer") != issuer:
+                raise ValueError(f"it calls itself {metadata.get('issuer')!r:.200}. Write that as `jwt.issuer`.")
+            return metadata
+    raise ValueError(f"it answers HTTP {response.status_code} for its metadata. Check `jwt.issuer`.")
 
 
 def _object_in(response: httpx2.Response) -> dict[str, Any]:

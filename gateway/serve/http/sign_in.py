@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from gateway.downstream.oauth import LINK_PATH
 from gateway.serve.http.gatekeeper import METADATA_PATH
 
 PREFIXES = ("/.well-known/", "/sign-in/")
@@ -26,4 +27,14 @@ async def _metadata(request: Request) -> Response:
     return JSONResponse(metadata | scopes | {"bearer_methods_supported": ["header"]})
 
 
-ROUTES = [Route(METADATA_PATH + "{path:path}", _metadata)]
+async def _link(request: Request) -> Response:
+    from gateway.serve.http.sign_in_links import Visit
+
+    return await Visit(request).answer()
+
+
+ROUTES = [
+    Route(METADATA_PATH + "{path:path}", _metadata),
+    Route(LINK_PATH + "/{team}/{server:path}", _link, methods=["GET", "POST"]),
+    Route("/sign-in/callback/{issuer}", _link),
+]
