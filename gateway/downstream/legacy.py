@@ -69,7 +69,7 @@ class LegacySession(Session):
             await self._lower_log_level(origin.log_level)
         if self.launch.roots and origin.client != self._roots.owner:
             await self._roots.offer(origin)
-        if params.get("name") in self._task_only_tools and method == "tools/call" and "task" not in params:
+        if method == "tools/call" and params["name"] in self._task_only_tools and "task" not in params:
             return await self._call_as_task(params, origin)
         return await self._send(method, params, origin)
 

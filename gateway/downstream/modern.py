@@ -7,6 +7,7 @@ from secrets import token_hex
 from time import monotonic
 from typing import Any
 
+import msgspec
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import (
@@ -44,6 +45,11 @@ from gateway.wire.dispatcher import Params
 MAX_ROUNDS = 25
 MAX_PAUSE_SECONDS = 30
 RESOURCE_NOT_FOUND = -32002
+
+
+class Question(msgspec.Struct):
+    method: str
+    params: Json | None = None
 
 
 def envelope(version: str, capabilities: Json) -> Json:
@@ -134,8 +140,8 @@ class ModernSession(Session):
         """Put a server's questions to a legacy client as real requests."""
         origin = replace(origin, capabilities=self._capabilities_of(origin))
         answers = {}
-        for key, question in (result.get("inputRequests") or {}).items():
-            method, params = question.get("method"), question.get("params") or {}
+        for key, question in _questions_in(result).items():
+            method, params = question.method, question.params or {}
             if not origin.can_answer(method, params):
                 raise Interrupted(f"it needs an answer to {method}, which this client cannot give")
             if params.get("mode") == "url":
@@ -194,6 +200,13 @@ class ModernSession(Session):
         self._header_maps = {name: x_mcp_header_map(schema) for name, schema in schemas.items()}
         usable = [tool for tool in entries if not isinstance(tool, dict) or str(tool.get("name")) not in faults]
         return Listing.of(self.hello, usable, (f"{name}: {fault}" for name, fault in faults.items()))
+
+
+def _questions_in(result: Json) -> dict[str, Question]:
+    try:
+        return msgspec.convert(result.get("inputRequests") or {}, dict[str, Question])
+    except msgspec.ValidationError as error:
+        raise Interrupted(f"its request for input is malformed ({error})") from None
 
 
 def _without_envelope(result: Json) -> Json:

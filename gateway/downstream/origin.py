@@ -39,7 +39,7 @@ class Origin:
         if not isinstance(declared, dict):
             return False
         if method == "elicitation/create":
-            return params.get("mode", "form") in (declared.keys() & {"form", "url"} or {"form"})
+            return str(params.get("mode") or "form") in (declared.keys() & {"form", "url"} or {"form"})
         return "tools" in declared or not params.get("tools")
 
     def wants_log(self, level: Any) -> bool:

@@ -4,48 +4,40 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from mcp_types.methods import SERVER_RESULTS
+from mcp_types.methods import MONOLITH_RESULTS, SERVER_RESULTS
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 from pydantic import ValidationError
 
 from gateway.downstream.session import LIST_METHODS
 from gateway.values import Json
 
+MAX_REPAIRS = 100
+"""An entry that needs more is left out of the list."""
 _CACHE_HINTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-_NEVER_NULL = {
-    *("title", "description", "annotations", "icons", "_meta", "outputSchema", "execution", "arguments", "mimeType"),
-    *("size", "properties", "required", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"),
-    *("audience", "priority", "lastModified", "taskSupport", "sizes", "theme"),
-}
-_PARTS = ("inputSchema", "outputSchema", "annotations", "execution", "arguments", "icons")
 
 
 def acceptable(kind: str, entries: list[Json], is_modern: bool) -> list[Json]:
     """The entries of a list, changed only where a client would refuse them."""
-    model: Any = SERVER_RESULTS[LIST_METHODS[kind], LATEST_MODERN_VERSION if is_modern else LATEST_HANDSHAKE_VERSION]
-    try:
-        model.model_validate({kind: entries, **_CACHE_HINTS}, by_name=False, strict=True)
-    except ValidationError as error:
-        faults: list[tuple[Any, ...]] = [fault["loc"][1:] for fault in error.errors()]
-        entries = list(entries)
-        for index in {fault[0] for fault in faults}:
-            entries[index] = deepcopy(entries[index])
-        for index, *path in faults:
-            _mend(entries[index], path)
-    return entries
+    method, version = LIST_METHODS[kind], LATEST_MODERN_VERSION if is_modern else LATEST_HANDSHAKE_VERSION
+    models: tuple[Any, ...] = SERVER_RESULTS[method, version], MONOLITH_RESULTS[method]
 
+    def faults_in(some: list[Json]) -> list[list[Any]]:
+        try:
+            for model in models:
+                model.model_validate({kind: some, **_CACHE_HINTS}, by_name=False, strict=True)
+        except ValidationError as error:
+            return [list(fault["loc"][2:]) for fault in error.errors()]
+        return []
 
-def without_nulls(part: Any) -> Any:
-    """For a list that several servers share: the TypeScript SDK rejects null in the protocol's own fields."""
-    if isinstance(part, list):
-        return [without_nulls(item) for item in part]
-    if not isinstance(part, dict):
-        return part
-    return {
-        key: without_nulls(value) if key in _PARTS else value
-        for key, value in part.items()
-        if value is not None or key not in _NEVER_NULL
-    }
+    def mended(entry: Json) -> Json | None:
+        """The SDK stops at the first fault of any list, so it is asked again after each repair."""
+        for _ in range(MAX_REPAIRS):
+            if not (faults := faults_in([entry])):
+                return entry
+            _mend(entry := deepcopy(entry), faults[0])
+        return None
+
+    return list(filter(None, map(mended, entries))) if faults_in(entries) else entries
 
 
 def _mend(entry: Json, path: list[Any]) -> None:
@@ -57,5 +49,7 @@ def _mend(entry: Json, path: list[Any]) -> None:
                 entry[schema]["properties"][name] = {}
             case ["inputSchema" | "annotations" as part, key, *_]:
                 del entry[part][key]
+            case ["arguments", int(index), key] if key != "name":
+                del entry["arguments"][index][key]
             case [key, *_]:
                 del entry[key]

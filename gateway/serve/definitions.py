@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from gateway.catalog import Shelf, Tool
-from gateway.serve.acceptance import acceptable, without_nulls
+from gateway.core.results import READ_RESULT_TOOL
+from gateway.serve.acceptance import acceptable
+from gateway.serve.portability import portable
 from gateway.values import Json
 
 _CALL_SCHEMA = {
@@ -39,20 +41,7 @@ HELPER_TOOLS: list[Json] = [
         "inputSchema": _CALL_SCHEMA,
         "annotations": {"readOnlyHint": False, "destructiveHint": True},
     },
-    {
-        "name": "read_result",
-        "description": "Read more of a result that was cut: a page from an offset, or the lines that match a pattern.",
-        "inputSchema": {
-            "type": "object",
-            "properties": {
-                "id": {"type": "string"},
-                "offset": {"type": "integer", "minimum": 0},
-                "pattern": {"type": "string", "description": "A case-insensitive Python regex"},
-            },
-            "required": ["id"],
-        },
-        "annotations": {"readOnlyHint": True},
-    },
+    READ_RESULT_TOOL,
 ]
 
 _namespaced: WeakKeyDictionary[Shelf, dict[bool, list[Json]]] = WeakKeyDictionary()
@@ -65,7 +54,7 @@ def under_own_name(tool: Tool) -> Json:
 
 def _under_namespaced_name(tool: Tool) -> Json:
     """With the marks that hosts read when they defer and search by themselves."""
-    definition: Json = without_nulls(under_own_name(tool)) | {"name": tool.name}
+    definition = portable(under_own_name(tool)) | {"name": tool.name}
     marks: Json = {} if tool.deferred else {"anthropic/alwaysLoad": True}
     if tool.keywords:
         definition["description"] = f"{tool.description}\nKeywords: {', '.join(tool.keywords)}".lstrip()

@@ -20,7 +20,8 @@ from gateway.search import SearchError, SearchRequest
 from gateway.search.definitions import search_tool
 from gateway.search.replies import describe_result, search_failure, search_result
 from gateway.serve import definitions
-from gateway.serve.acceptance import acceptable, without_nulls
+from gateway.serve.acceptance import acceptable
+from gateway.serve.portability import portable
 from gateway.values import Json
 
 CAPABILITIES: Json = {
@@ -59,7 +60,7 @@ class Surface(ABC):
         """Prompts, resources or templates."""
         entries = await self.features.listing(kind)
         return await asyncio.to_thread(
-            lambda: acceptable(kind, entries if self.server else without_nulls(entries), is_modern)
+            lambda: acceptable(kind, entries if self.server else [portable(entry) for entry in entries], is_modern)
         )
 
     @abstractmethod
@@ -143,13 +144,7 @@ class SearchSurface(Surface):
         return await self.team.results.abridge(result)
 
     async def _read_result(self, call: Call) -> Json:
-        result_id, pattern = call.arguments.get("id"), call.arguments.get("pattern") or None
-        offset = unquoted(call.arguments.get("offset") or 0)
-        if not isinstance(result_id, str) or not isinstance(offset, int) or not isinstance(pattern, str | None):
-            raise CallError(
-                "Give `id` as the cut result gave it, and a whole number as `offset` or a text as `pattern`."
-            )
-        return await self.team.results.read(result_id, offset, pattern)
+        return await self.team.results.answer(call.arguments)
 
     _HELPERS: dict[str, Callable[["SearchSurface", Call], Awaitable[Json]]] = {
         "search_tools": _search_tools,

@@ -1,4 +1,4 @@
-"""`fake_server.py` behind streamable HTTP, for one connection at a time. After a crash it comes back with no session."""
+"""`fake_server.py` behind streamable HTTP, for one connection at a time. A crash loses the session."""
 
 import json
 import queue

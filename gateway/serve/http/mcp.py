@@ -1,11 +1,13 @@
 """The MCP paths. A plain `tools/call` takes a short route; all else, and all that is malformed, is the SDK's."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.inbound import (
@@ -29,12 +31,14 @@ from gateway.serve.plain_calls import is_plain_modern_call
 from gateway.serve.protocol import attend, sdk_server
 from gateway.serve.surfaces import Surface
 from gateway.serve.visitor import Visitor
-from gateway.values import Json
+from gateway.values import Json, is_deeper_than
 from gateway.wire.codec import decode, encode
 from gateway.wire.dispatcher import Exchange, failure, failure_of
 
 Headers = dict[str, str]
-SESSION_NOT_FOUND = -32001
+NO_SUCH_SESSION = failure(None, -32001, "Session not found. Initialize again.")
+SHALLOW = 190
+"""The SDK refuses JSON that is nested about 200 levels deep."""
 
 
 class McpRoutes:
@@ -52,22 +56,15 @@ class McpRoutes:
                 await self.sessions.aclose()
 
     async def handle(self, surface: Surface, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
-        body = await read_body(receive) if scope["method"] == "POST" else b""
-        message: Any = None
-        with suppress(ValueError):
-            message = decode(body)
-        is_call = self._has_short_route and _is_call(message, headers)
+        body, message = _parse(await read_body(receive)) if scope["method"] == "POST" else (b"", None)
+        is_call = self._has_short_route and _is_call(message, headers) and _is_shallow(message, body)
         if headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
-            session_id = headers.get(MCP_SESSION_ID_HEADER)
-            session = (
-                await self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
-            )
+            known_as = headers.get(MCP_SESSION_ID_HEADER)
+            session = await self.sessions.open(surface) if known_as is None else self.sessions.find(known_as, surface)
             if session is None:
-                return await send_json(
-                    send, 404, failure(None, SESSION_NOT_FOUND, "No such session. Initialize again.")
-                )
+                return await send_json(send, 404, NO_SUCH_SESSION)
             with session:
-                if is_call and session_id:
+                if is_call and known_as:
                     return await _legacy_call(session, message, receive, send)
                 return await _through_transport(session, message, scope, replaying(body, receive), send)
         # Stateless requests can be told to be one client's only if the credential names a user.
@@ -76,6 +73,23 @@ class McpRoutes:
             return await _modern_call(visitor, message, receive, send)
         attend(visitor)
         return await self._stateless.handle_request(scope, replaying(body, receive), send)
+
+
+def _parse(body: bytes) -> tuple[bytes, Any]:
+    """The body for the SDK, and its message. What is not JSON has none, and is left for the SDK to refuse."""
+    try:
+        try:
+            return body, msgspec.json.decode(body)
+        except ValueError:
+            json.loads(body.decode())  # it takes half an emoji and NaN, as hosts send them, and `decode` mends those
+            return encode(message := decode(body)), message
+    except (ValueError, RecursionError):
+        return body, None
+
+
+def _is_shallow(message: Json, body: bytes) -> bool:
+    has_few_brackets = len(body) < 4096 and body.count(b"{") + body.count(b"[") < SHALLOW
+    return has_few_brackets or not is_deeper_than(message, SHALLOW)
 
 
 def _is_call(message: Any, headers: Headers) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from secrets import token_hex
 from time import monotonic
@@ -12,6 +13,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 from starlette.exceptions import HTTPException
 
+from gateway.config import Caller
 from gateway.serve.conversation import Conversation
 from gateway.serve.surfaces import Surface
 from gateway.tasks import Tasks, wait_for
@@ -98,9 +100,13 @@ class Sessions:
         await session.started.wait()
         return session
 
-    async def aclose(self) -> None:
+    def end(self, is_over: Callable[[Caller], bool]) -> None:
         for session in self._by_id.values():
-            session.dispatcher.close()
+            if is_over(session.surface.team.caller):
+                session.dispatcher.close()
+
+    async def aclose(self) -> None:
+        self.end(lambda caller: True)
         await self._tasks.finish()
 
     async def _keep(self, session: Session) -> None:
