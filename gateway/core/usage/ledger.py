@@ -110,7 +110,11 @@ class Ledger:
         next(search for search in newest_first if search is last)
         own = (s for s in newest_first if s.caller == last.caller and (s.client == last.client or not is_one_client))
         for earlier in islice(own, MAX_TRIES):
-            if earlier.then or earlier.at < last.at - RETRY_SECONDS or (earlier.is_answered and earlier not in searches):
+            if (
+                earlier.then
+                or earlier.at < last.at - RETRY_SECONDS
+                or (earlier.is_answered and earlier not in searches)
+            ):
                 break
             earlier.then = call.name
 

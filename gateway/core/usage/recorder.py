@@ -96,7 +96,11 @@ class Recorder:
 
     def _note_search(self, caller: Caller, client: object, found: Found) -> None:
         request = found.request
-        asked = (request.query, request.pattern and f"/{request.pattern}/", request.server and f"server:{request.server}")
+        asked = (
+            request.query,
+            request.pattern and f"/{request.pattern}/",
+            request.server and f"server:{request.server}",
+        )
         words = " ".join(self._gateway.secrets.hide(" ".join(filter(None, asked))).split())
         search = Search(caller, client, words, tuple(hit.tool.name for hit in found.hits), time.time())
         self._ledgers[caller.team].note_search(search, estimated_tokens(search_result(found)["structuredContent"]))

@@ -1,0 +1,71 @@
+"""The team's tools, each with its policy, cost and use."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from gateway.catalog import Catalog, Tool
+from gateway.core.usage.costs import tokens_by_tool
+from gateway.core.usage.counts import ToolUse, Usage
+from gateway.serve.dashboard.visit import Visit
+
+TOOLS_ON_A_PAGE = 50
+DAYS = 7
+UNUSED = ToolUse()
+
+
+class Row(NamedTuple):
+    tool: Tool
+    tokens: int
+    use: ToolUse
+
+
+POLICIES: dict[str, Callable[[Tool], bool]] = {
+    "pinned": lambda tool: not tool.deferred,
+    "deferred": lambda tool: tool.deferred,
+    "read-only": lambda tool: tool.read_only,
+    "may write": lambda tool: not tool.read_only,
+}
+ORDERS: dict[str, Callable[[Row], int]] = {
+    "tokens": lambda row: row.tokens,
+    "found": lambda row: row.use.found,
+    "calls": lambda row: row.use.calls,
+}
+
+
+async def show_all(request: Request) -> Response:
+    visit = Visit(request)
+    catalog, usage = await visit.team.catalog(), await visit.usage(DAYS)
+
+    def chosen() -> list[Row]:
+        shelf, words = (
+            catalog.shelves.get(visit.asked.get("server", "")),
+            visit.asked.get("q", "")[:200].lower().split(),
+        )
+        tools = filter(POLICIES.get(visit.asked.get("policy", "")), (shelf or catalog).tools.values())
+        rows = [_row(tool, catalog, usage) for tool in tools if not words or _mentions(tool, words)]
+        return sorted(rows, key=order, reverse=True) if (order := ORDERS.get(visit.asked.get("sort", ""))) else rows
+
+    tools = visit.page_of(await asyncio.to_thread(chosen), TOOLS_ON_A_PAGE)
+    return await visit.render("tools", tools=tools, servers=list(catalog.shelves), policies=POLICIES, days=DAYS)
+
+
+async def show_one(request: Request) -> Response:
+    visit = Visit(request)
+    catalog, name = await visit.team.catalog(), visit.asked.get("name", "")
+    if name not in catalog.tools:
+        return await visit.render("no_tool", 404, nearest=await asyncio.to_thread(catalog.nearest, name))
+    row = await asyncio.to_thread(_row, catalog.tools[name], catalog, await visit.usage(DAYS))
+    return await visit.render("tool", **row._asdict(), days=DAYS)
+
+
+def _row(tool: Tool, catalog: Catalog, usage: Usage) -> Row:
+    return Row(tool, tokens_by_tool(catalog.shelves[tool.server])[tool.name], usage.tools.get(tool.name, UNUSED))
+
+
+def _mentions(tool: Tool, words: list[str]) -> bool:
+    text = " ".join([tool.name, tool.own_name, tool.description, *tool.keywords]).lower()
+    return all(word in text for word in words)

@@ -1,0 +1,83 @@
+"""From values to HTML. Any text that a template prints is escaped, with its secrets hidden and nothing invisible."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping
+from hashlib import sha256
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
+
+from gateway.search.entries import clip
+from gateway.serve.dashboard.figures import duration, rounded
+from gateway.text import printable
+from gateway.version import __version__
+
+MAX_TEXT = 100_000
+STYLE, SCRIPT = (files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "script.js"))
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+
+
+HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src {_hash(STYLE)}; script-src {_hash(SCRIPT)}; img-src data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def html_of(page: str, values: Mapping[str, object]) -> str:
+    return _templates.get_template(f"{page}.html").render(values, page=page)
+
+
+@pass_context
+def _as_text(context: Context, value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(clip(context["hide"](value), MAX_TEXT).replace("\r\n", "\n"), keep="\n\t")
+    return value
+
+
+@pass_context
+def _brief(context: Context, text: str, length: int = 200) -> str:
+    """Secrets are hidden first, since one that is cut in two would not be recognised."""
+    return clip(" ".join(context["hide"](text)[: length * 10].split()), length)
+
+
+def _verbatim(text: str) -> Markup:
+    """For names and addresses that the caller uses anyway. They may equal a harmless value of some `env`."""
+    return escape(printable(text, keep="\n"))
+
+
+def _link(path: str, asked: Mapping[str, str] | None = None, /, **changed: object) -> Markup:
+    query = {**(asked or {}), **changed}
+    encoded = urlencode({key: value for key, value in query.items() if value}, errors="replace")
+    return escape(f"{path}?{encoded}" if encoded else path)
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"style": Markup(STYLE), "script": Markup(SCRIPT), "version": __version__, "link": _link}
+_templates.filters |= {
+    "brief": _brief,
+    "verbatim": _verbatim,
+    "rounded": rounded,
+    "duration": duration,
+    "whole": "{:,}".format,
+    "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+}

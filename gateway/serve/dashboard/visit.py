@@ -1,0 +1,76 @@
+"""What every page needs of a request."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from gateway.core import Gateway, Team
+from gateway.core.usage.archive import read_usage
+from gateway.core.usage.counts import Usage
+from gateway.state import StoreError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    """A part of a long list."""
+
+    rows: Sequence[T]
+    number: int
+    last: int
+    total: int
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.gateway: Gateway = request.state.gateway
+        self.team: Team = request.state.team
+        self.asked = request.query_params
+        self.notices: list[str] = []
+        if error := self.gateway.reload_error:
+            self.warn("An edit to the config is broken, so the config before it stays in use.", error)
+
+    def warn(self, notice: str, details: object) -> None:
+        """The details may be about another team, so they are shown only where there is none."""
+        is_alone = len(self.gateway.config.teams) == 1 and not self._has_team_folder
+        self.notices.append(f"{notice} {details if is_alone else 'The operator finds the cause in the log.'}")
+
+    @property
+    def _has_team_folder(self) -> bool:
+        """There, a second team's first file may be the broken one."""
+        files = self.gateway.config.files
+        return any(file.parent in files for file in files)
+
+    async def usage(self, days: int) -> Usage:
+        settings = self.gateway.config.settings.usage
+        try:
+            return await read_usage(self.gateway.state.data, self.team.caller.team, min(days, settings.keep_days))
+        except StoreError as error:
+            self.warn("Recorded use cannot be read just now.", error)
+            return Usage()
+
+    def page_of(self, rows: Sequence[T], size: int) -> Page[T]:
+        asked, last = self.asked.get("page", "")[:9], max(-(-len(rows) // size), 1)
+        number = min(max(int(asked), 1), last) if asked.isdecimal() else 1
+        return Page(rows[(number - 1) * size : number * size], number, last, len(rows))
+
+    async def render(self, page: str, status: int = 200, /, **values: object) -> HTMLResponse:
+        values |= {
+            "team": self.team.caller.team,
+            "asked": dict(self.asked),
+            "notices": self.notices,
+            "is_recording": self.gateway.config.settings.usage.enabled,
+            "hide": self.gateway.secrets.hide,
+        }
+
+        def work() -> HTMLResponse:
+            from gateway.serve.dashboard.rendering import HEADERS, html_of
+
+            return HTMLResponse(html_of(page, values), status, HEADERS)
+
+        return await asyncio.to_thread(work)
