@@ -1,5 +1,126 @@
 """`export`."""
 
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
 import typer
 
+from gateway.cli.options import AsJson, ConfigFile, Partial, TeamName
+from gateway.cli.output import complain, print_json
+from gateway.cli.running import gateway_of, load, run, started
+
+if TYPE_CHECKING:
+    from gateway.adapters.desk import Desk
+    from gateway.adapters.options import Options
+    from gateway.config import Config
+
+T = TypeVar("T")
 app = typer.Typer(help="Print a team's tools in the form that a model API takes.", no_args_is_help=True)
+
+Whole = Annotated[
+    bool, typer.Option("--with-system", help="Print an object with `tools`, `system` and a `snapshot` id for REST.")
+]
+
+
+@app.command()
+def toolset(
+    url: Annotated[str | None, typer.Option(help="The gateway's public address. Default: `public_url`.")] = None,
+    per_server: Annotated[bool, typer.Option("--per-server", help="One toolset for each server.")] = False,
+    pin: Annotated[bool, typer.Option("--pin", help="Include the lists of tools, so they cannot change.")] = False,
+    search: Annotated[Literal["bm25", "regex", "both"], typer.Option(help="Anthropic's search tool.")] = "bm25",
+    with_token: Annotated[bool, typer.Option("--with-token", help="Print the team's token, a secret.")] = False,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    partial: Partial = False,
+    as_json: AsJson = True,
+) -> None:
+    """`mcp_servers` and `tools` for the Claude API's MCP connector."""
+    from gateway.adapters.options import ToolsetOptions
+    from gateway.adapters.toolset import TOKEN_PLACEHOLDER, team_address
+
+    loaded, options = load(config), ToolsetOptions(url, search, per_server, pin, partial)
+    name = loaded.team_named(team)
+    team_address(loaded, name, url)  # refuses before any server is started
+    token = _token_of(loaded, name) if with_token else TOKEN_PLACEHOLDER
+    toolsets = _at_desk(loaded, name, partial, lambda desk: desk.toolsets(options))
+    for server in toolsets.request["mcp_servers"]:
+        server["authorization_token"] = token
+    _report(toolsets.left_out)
+    print_json(toolsets.request)
+    advice = "" if with_token else f", and a token of the team in place of {TOKEN_PLACEHOLDER}"
+    complain(f"Send it with the header `anthropic-beta: {options.beta}`{advice}.", "dim")
+
+
+@app.command()
+def anthropic(
+    search: Annotated[
+        Literal["toolsift", "regex", "bm25", "both"], typer.Option(help="The gateway's search tool, or Anthropic's.")
+    ] = "toolsift",
+    cache: Annotated[bool, typer.Option(help="End the loaded tools in a cache breakpoint.")] = True,
+    whole: Whole = False,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    partial: Partial = False,
+    as_json: AsJson = True,
+) -> None:
+    """The `tools` array for the Claude API."""
+    from gateway.adapters.options import ClaudeOptions
+
+    _print_tools(load(config), team, ClaudeOptions(search, cache), partial, whole)
+
+
+@app.command()
+def openai(
+    search: Annotated[Literal["hosted", "client"], typer.Option(help="OpenAI's search, or the gateway's.")] = "hosted",
+    whole: Whole = False,
+    config: ConfigFile = None,
+    team: TeamName = None,
+    partial: Partial = False,
+    as_json: AsJson = True,
+) -> None:
+    """The `tools` array for OpenAI's Responses API."""
+    from gateway.adapters.options import OpenAIOptions
+
+    _print_tools(load(config), team, OpenAIOptions(search), partial, whole)
+
+
+def _print_tools(config: "Config", team: str | None, options: "Options", partial: bool, whole: bool) -> None:
+    import msgspec
+
+    async def ask(desk: "Desk") -> tuple[object, Mapping[str, str]]:
+        sent = (await desk.snapshot(options, partial)).sent
+        return await desk.tools(options, partial=partial) if whole else sent.tools, sent.left_out
+
+    value, left_out = _at_desk(config, config.team_named(team), partial, ask)
+    _report(left_out)
+    print_json(msgspec.json.decode(msgspec.json.encode(value)))
+
+
+def _at_desk(config: "Config", name: str, partial: bool, ask: Callable[["Desk"], Awaitable[T]]) -> T:
+    from gateway.adapters.desk import Desk
+    from gateway.config import Caller
+
+    async def main() -> T:
+        async with gateway_of(config, "error") as gateway:
+            team = gateway.team(Caller(name))
+            await started(team, partial)
+            return await ask(Desk(gateway, team))
+
+    return run(main)
+
+
+def _token_of(config: "Config", team: str) -> str:
+    """Never one user's token picked from several: every call would be made in that user's name."""
+    tokens = config.teams[team].tokens
+    for token in tokens:
+        if (token.name is None or len(tokens) == 1) and token.secret:
+            return token.secret
+    raise typer.BadParameter(
+        f"the config holds no token of `{team}` as a whole, only hashes or users' own. Fill in the placeholder.",
+        param_hint="--with-token",
+    )
+
+
+def _report(left_out: Mapping[str, str]) -> None:
+    for name, reason in left_out.items():
+        complain(f"{name}: {reason}", "yellow")

@@ -1,0 +1,115 @@
+"""An MCP result as the text, images and PDFs that model APIs take. What they would refuse becomes words."""
+
+import base64
+import struct
+from typing import Any, NamedTuple
+
+from gateway.catalog.arguments import unquoted
+from gateway.values import Json, compact
+
+PDF = "application/pdf"
+MAX_IMAGE_BYTES = 5 * 2**20
+MAX_PDF_BYTES = 20 * 2**20
+"""Both count base64, as the APIs' limits do."""
+MAX_PIXELS = 8000
+
+_SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF-": PDF}
+
+
+class Media(NamedTuple):
+    kind: str
+    """Read from the bytes: the APIs refuse a wrong label, and servers give them."""
+    data: str
+
+
+Part = str | Media
+
+
+def parts_of(result: Json) -> list[Part]:
+    """Never empty, and with no blank text."""
+    content = result.get("content") or []
+    blocks = content if isinstance(content, list) else [content]
+    parts = [part for block in blocks for part in _parts(block) if isinstance(part, Media) or part.strip()]
+    structured = result.get("structuredContent")
+    if structured is not None and not any(map(_is_binary, blocks)) and not _repeats(structured, parts):
+        parts.append(compact(structured))
+    return parts or ["The tool failed without a message." if result.get("isError") else "The tool returned nothing."]
+
+
+def _parts(block: Any) -> list[Part]:
+    match block:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return [text]
+        case {"type": "image" | "audio", "data": str(data)}:
+            return [_decoded(data, block.get("mimeType"))]
+        case {"type": "resource", "resource": {"text": str(text)} as resource}:
+            return [f"Resource {resource.get('uri')}:\n{text}"]
+        case {"type": "resource", "resource": {"blob": str(data)} as resource}:
+            return [f"Resource {resource.get('uri')}:", _decoded(data, resource.get("mimeType"))]
+        case {"type": "resource_link"}:
+            known = ("uri", "name", "title", "description", "mimeType", "size")
+            return [f"Link to a resource: {compact({key: block[key] for key in known if key in block})}"]
+        case _:
+            return [compact(block)]
+
+
+def _decoded(data: str, label: object) -> Part:
+    label = str(label or "data")[:100]
+    if len(data) > MAX_PDF_BYTES:
+        return f"[{label}, {len(data) * 3 // 4:,} bytes: too large to show]"
+    try:
+        raw = base64.b64decode(data.rpartition(",")[2] + "==")  # also a data URL, or without its padding
+    except ValueError:
+        return f"[{label}: not valid base64]"
+    if (kind := _kind_of(raw)) is None:
+        return _as_text(raw, label) or f"[{label}, {len(raw):,} bytes: this kind of content cannot be shown]"
+    clean = base64.b64encode(raw).decode()
+    if kind != PDF and (len(clean) > MAX_IMAGE_BYTES or _longest_side(raw, kind) > MAX_PIXELS):
+        return f"[{kind}, {len(raw):,} bytes: too large to show. The limits are 5 MB and {MAX_PIXELS} pixels a side]"
+    return Media(kind, clean)
+
+
+def _kind_of(raw: bytes) -> str | None:
+    if raw.startswith(b"RIFF") and raw[8:12] == b"WEBP":
+        return "image/webp"
+    return next((kind for signature, kind in _SIGNATURES.items() if raw.startswith(signature)), None)
+
+
+def _longest_side(raw: bytes, kind: str) -> int:
+    """Of a PNG or JPEG, which is what screenshots of whole pages are. Otherwise 0."""
+    if kind == "image/png":
+        return int(max(struct.unpack(">II", raw[16:24].ljust(8, b"\0"))))
+    at = 2
+    while kind == "image/jpeg" and at + 9 <= len(raw) and raw[at] == 0xFF:
+        marker, length, _, height, width = struct.unpack_from(">BHBHH", raw, at + 1)
+        if marker in (0xC0, 0xC1, 0xC2):
+            return int(max(height, width))
+        at += 2 + length
+    return 0
+
+
+def _as_text(raw: bytes, label: str) -> str | None:
+    if b"\0" in raw or (label.startswith(("audio/", "video/", "image/")) and "svg" not in label):
+        return None
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _is_binary(block: Any) -> bool:
+    """Structured content beside such a block tends to hold the same base64."""
+    match block:
+        case {"data": str()} | {"resource": {"blob": str()}}:
+            return True
+        case _:
+            return False
+
+
+def _repeats(structured: Any, parts: list[Part]) -> bool:
+    """Structured content mostly repeats the text: bare, under one key, or as a list of all the texts."""
+    forms = (
+        [structured, *structured.values()] if isinstance(structured, dict) and len(structured) == 1 else [structured]
+    )
+    values = [unquoted(part) for part in parts]
+    return bool(parts) and any(form in parts or form in values or form in (parts, values) for form in forms)

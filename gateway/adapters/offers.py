@@ -1,0 +1,113 @@
+"""A catalog's tools, each made fit for a model API once."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
+
+import msgspec
+from msgspec import Raw, Struct
+
+from gateway.adapters.schemas import Repair, Unrepairable, translated
+from gateway.catalog import Catalog, Shelf, Tool
+from gateway.values import Json, compact
+
+T = TypeVar("T")
+
+
+class Offer(Struct, frozen=True, omit_defaults=True):
+    """A tool as a model is told of it. Snapshots store these, so a new field needs a default."""
+
+    name: str
+    description: str
+    schema: Raw
+    """Encoded, since it is mostly copied and seldom read."""
+    deferred: bool = True
+    examples: tuple[Json, ...] = ()
+    own_keys: dict[str, str] = {}
+    """The server's key for each alias in the schema."""
+
+    @classmethod
+    def of_own(cls, definition: Json) -> Self:
+        """One of the gateway's own tools, which are always loaded."""
+        schema = Raw(msgspec.json.encode(definition["inputSchema"]))
+        return cls(definition["name"], definition["description"], schema, deferred=False)
+
+    @property
+    def parameters(self) -> Json:
+        return msgspec.json.decode(self.schema, type=Json)
+
+    def own_arguments(self, arguments: Json) -> Json:
+        own: Json = translated(arguments, self.parameters, self.own_keys) if self.own_keys else arguments
+        return own
+
+
+@dataclass(frozen=True)
+class Offers:
+    by_name: dict[str, Offer]
+    left_out: dict[str, str]
+    """For a tool's name, what of it is not offered and why."""
+
+
+_by_shelf: WeakKeyDictionary[Shelf, Offers] = WeakKeyDictionary()
+_derived: WeakKeyDictionary[Catalog, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+async def once(catalog: Catalog, key: Hashable, build: Callable[[], T]) -> T:
+    """Built off the event loop, and kept as long as the catalog. It must not refer to the catalog."""
+    kept = _derived.setdefault(catalog, {})
+    if key not in kept:
+        kept[key] = asyncio.ensure_future(asyncio.to_thread(build))
+    building: asyncio.Future[T] = kept[key]
+    try:
+        return building.result() if building.done() else await asyncio.shield(building)
+    except Exception:
+        kept.pop(key, None)  # its traceback would keep the catalog alive
+        raise
+
+
+def guidance(catalog: Catalog) -> str:
+    """A paragraph for the system prompt. It names the categories, so that the model knows what to search for."""
+    return (
+        "You have more tools than are loaded. Search for a tool before you say that something cannot be done, "
+        f"then call it directly. There are tools for: {catalog.overview}"
+    )
+
+
+async def offers_of(catalog: Catalog) -> Offers:
+    def build() -> Offers:
+        parts = [_of_shelf(shelf) for shelf in catalog.shelves.values()]
+        by_name = {name: offer for part in parts for name, offer in part.by_name.items()}
+        return Offers(by_name, {name: reason for part in parts for name, reason in part.left_out.items()})
+
+    return await once(catalog, Offers, build)
+
+
+def _of_shelf(shelf: Shelf) -> Offers:
+    if (offers := _by_shelf.get(shelf)) is None:
+        offers = Offers({}, {})
+        for name, tool in shelf.tools.items():
+            try:
+                offers.by_name[name] = offer = _offer(tool)
+            except Unrepairable as reason:
+                offers.left_out[name] = f"The tool is left out: {reason}."
+                continue
+            if unfit := len(tool.input_examples) - len(offer.examples):
+                offers.left_out[name] = f"Left out for not fitting its schema: {unfit} of its `input_examples`."
+        _by_shelf[shelf] = offers
+    return offers
+
+
+def _offer(tool: Tool) -> Offer:
+    repair = Repair(tool.input_schema)
+    examples = (repair.example(msgspec.json.decode(compact(example))) for example in tool.input_examples)
+    keywords = f"\nKeywords: {', '.join(tool.keywords)}" if tool.keywords else ""  # for the APIs' own search
+    return Offer(
+        tool.name,
+        (tool.description + keywords).strip(),
+        Raw(msgspec.json.encode(repair.schema)),
+        tool.deferred,
+        tuple(example for example in examples if example is not None),
+        repair.own_keys,
+    )

@@ -1,0 +1,75 @@
+"""What an agent's author chooses about a conversation's tools, and the ways in which asking can fail."""
+
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Struct
+
+from gateway.errors import ToolsiftError
+from gateway.values import Json
+
+T = TypeVar("T", bound=Struct)
+
+Api = Literal["anthropic", "openai"]
+HostedSearch = Literal["regex", "bm25", "both"]
+ClaudeSearch = Literal["toolsift", "regex", "bm25", "both"]
+OpenAISearch = Literal["hosted", "client"]
+
+
+class BadRequest(ToolsiftError):
+    """What was asked cannot be understood or cannot be had."""
+
+
+class UnknownSnapshot(ToolsiftError):
+    """There is no such snapshot, or it is another caller's."""
+
+
+class ClaudeOptions(Struct, frozen=True, tag="anthropic", tag_field="kind"):
+    api: ClassVar[Api] = "anthropic"
+    search: ClaudeSearch = "toolsift"
+    cache: bool = True
+    """Whether the last loaded tool is a cache breakpoint."""
+    read_result: bool = False
+    """Whether long results are cut, with a `read_result` tool for the rest."""
+
+
+class OpenAIOptions(Struct, frozen=True, tag="openai", tag_field="kind"):
+    api: ClassVar[Api] = "openai"
+    search: OpenAISearch = "hosted"
+    read_result: bool = False
+
+
+class ToolsetOptions(Struct, frozen=True):
+    url: str | None = None
+    """The gateway's public address. The default is the config's `public_url`."""
+    search: HostedSearch = "bm25"
+    per_server: bool = False
+    pin: bool = False
+    """Whether the entries carry the lists of tools, which then cannot change under a conversation."""
+    partial: bool = False
+
+    @property
+    def beta(self) -> str:
+        """The oldest `anthropic-beta` that takes the entries."""
+        return "mcp-client-2026-09-15" if self.pin else "mcp-client-2025-11-20"
+
+
+Options = ClaudeOptions | OpenAIOptions
+
+
+def read_options(kind: type[T], given: Json) -> T:
+    """From a query string, or from Python that no type checker has seen."""
+    values = {}
+    for name, value in given.items():
+        if name not in kind.__struct_fields__:
+            raise BadRequest(f"There is no option `{name[:50]}`. There are: {', '.join(kind.__struct_fields__)}.")
+        values[name] = read_value(name, value, kind.__annotations__[name])
+    return kind(**values)
+
+
+def read_value(name: str, value: object, expected: Any) -> Any:
+    try:
+        return msgspec.convert(value, expected, strict=False)
+    except msgspec.ValidationError:
+        choices = get_args(expected) if get_origin(expected) is Literal else ("true", "false")
+        raise BadRequest(f"`{name}` must be {' or '.join(choices) if expected != str | None else 'text'}.") from None

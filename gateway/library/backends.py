@@ -1,0 +1,92 @@
+"""The two places where a gateway can be: in this process, or behind REST."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+
+from gateway.adapters.failures import failure_from
+from gateway.adapters.options import Api, Options, ToolsetOptions
+from gateway.errors import ConfigError, Interrupted, Unavailable
+from gateway.values import Json
+from gateway.wire.codec import decode, encode
+
+
+class Backend(Protocol):
+    async def tools(self, options: Options, snapshot_id: str | None, partial: bool) -> Json: ...
+
+    async def answer(self, api: Api, message: Any, snapshot_id: str | None) -> Json: ...
+
+    async def toolset(self, options: ToolsetOptions) -> Json: ...
+
+    async def search(self, arguments: Json) -> Json: ...
+
+
+@asynccontextmanager
+async def in_process(file: str | Path | None, team: str | None) -> AsyncIterator[Backend]:
+    from gateway.adapters.desk import Desk
+    from gateway.config import Caller, load_config
+    from gateway.core import Gateway
+
+    config = await asyncio.to_thread(load_config, file)
+    caller = Caller(config.team_named(team))
+    async with Gateway.open(config) as gateway:
+        yield Desk(gateway, gateway.team(caller))
+
+
+@asynccontextmanager
+async def over_http(url: str, token: str | None, team: str | None) -> AsyncIterator[Backend]:
+    if not url.startswith(("http://", "https://")):
+        raise ConfigError("The `url` is the gateway's address, as in http://127.0.0.1:8765.")
+    if token and not (token.isascii() and token.strip().isprintable()):
+        raise ConfigError("The `token` must be one line of ASCII.")
+    base = url.rstrip("/").removesuffix("/mcp") + (f"/teams/{quote(team, safe='')}" if team else "")
+    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+    patience = httpx2.Timeout(None, connect=10)  # the gateway times each call, as its config says
+    limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
+    try:
+        http = httpx2.AsyncClient(base_url=f"{base}/v1/", headers=headers, timeout=patience, limits=limits)
+    except httpx2.InvalidURL as error:
+        raise ConfigError(f"The `url` cannot be read: {error}") from None
+    async with http:
+        yield _Sidecar(http)
+
+
+class _Sidecar:
+    def __init__(self, http: httpx2.AsyncClient) -> None:
+        self._http = http
+
+    async def tools(self, options: Options, snapshot_id: str | None, partial: bool) -> Json:
+        query = {**msgspec.structs.asdict(options), "snapshot": snapshot_id, "partial": partial}
+        return await self._ask(f"{options.api}/tools", query)
+
+    async def answer(self, api: Api, message: Any, snapshot_id: str | None) -> Json:
+        return await self._ask(f"{api}/tool_results", {"snapshot": snapshot_id}, encode(message))
+
+    async def toolset(self, options: ToolsetOptions) -> Json:
+        return await self._ask("toolset", msgspec.structs.asdict(options))
+
+    async def search(self, arguments: Json) -> Json:
+        return await self._ask("search", {}, encode(arguments))
+
+    async def _ask(self, path: str, query: Json, body: bytes | None = None) -> Json:
+        given = {name: value for name, value in query.items() if value is not None}
+        where = self._http.base_url.netloc.decode()
+        try:
+            response = await self._http.request("POST" if body else "GET", path, params=given, content=body)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise Unavailable(f"Cannot reach {where}: {error}. Is `toolsift serve --http` running?") from None
+        except httpx2.RequestError as error:
+            raise Interrupted(f"{where} gave no answer ({type(error).__name__}). Its calls may have run.") from None
+        try:
+            reply = decode(response.content)
+        except ValueError:
+            reply = None
+        if not response.is_success or not isinstance(reply, dict):
+            raise failure_from(response.status_code, reply)
+        return reply

@@ -1,0 +1,197 @@
+"""What the Claude and OpenAI APIs refuse, as they document it or as their users report. It uses nothing of toolsift."""
+
+import base64
+import json
+import re
+from functools import cache
+
+from jsonschema import Draft202012Validator
+
+TOOL_FIELDS = {"type", "name", "description", "input_schema", "defer_loading", "input_examples", "strict"} | {
+    "cache_control",
+    "allowed_callers",
+    "eager_input_streaming",
+}
+IMAGES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/gif": b"GIF8", "image/webp": b"RIFF"}
+METASCHEMA = Draft202012Validator(Draft202012Validator.META_SCHEMA, format_checker=Draft202012Validator.FORMAT_CHECKER)
+
+
+class Refused(Exception):
+    """An HTTP 400. Its first argument names the rule."""
+
+
+def require(holds, rule, culprit=""):
+    if not holds:
+        raise Refused(rule, str(culprit)[:300])
+
+
+def dicts_in(value):
+    if isinstance(value, dict):
+        yield value
+        value = [child for key, child in value.items() if key not in ("default", "examples", "const", "enum")]
+    for child in value if isinstance(value, list) else ():
+        yield from dicts_in(child)
+
+
+def check_schema(schema):
+    _check_schema(json.dumps(schema))
+
+
+@cache
+def _check_schema(text):
+    schema = json.loads(text)
+    require(schema.get("type") == "object", "root type", text)
+    require(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "root union", text)
+    require(METASCHEMA.is_valid(schema), "invalid schema", text)
+    _check_keys(schema, schema)
+
+
+def _check_keys(schema, root):
+    if isinstance(schema, list):
+        for each in schema:
+            _check_keys(each, root)
+    for keyword, value in schema.items() if isinstance(schema, dict) else ():
+        if keyword == "properties":
+            require(all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key) for key in value), "property key", list(value))
+        if keyword == "$ref":
+            require(value.removeprefix("#/$defs/") in root.get("$defs", ()), "dangling reference", value)
+        if keyword in ("properties", "$defs", "patternProperties", "dependentSchemas"):
+            _check_keys(list(value.values()), root)
+        elif keyword not in ("default", "examples", "const", "enum", "dependentRequired"):
+            _check_keys(value, root)
+
+
+# The Messages API
+
+
+def blocks_of(message):
+    return message["content"] if isinstance(message["content"], list) else []
+
+
+def check_claude(request, betas=()):
+    tools = request.get("tools", [])
+    check_claude_tools(tools)
+    _check_connector(request.get("mcp_servers", []), [t for t in tools if t.get("type") == "mcp_toolset"], betas)
+    defers = any(tool.get("defer_loading") for tool in tools)
+    require(not defers or not request["model"].startswith("claude-3"), "model too old")
+    names = {tool.get("name") for tool in tools}
+    messages = request["messages"]
+    for before, message, after in zip([None, *messages], messages, [*messages[1:], None], strict=False):
+        require(message["content"], "empty message")
+        if message["role"] == "system":
+            _check_tool_changes(before, message, after, names, betas)
+        if message["role"] == "user":
+            _check_results(blocks_of(before) if before else [], blocks_of(message), names)
+
+
+def check_claude_tools(tools):
+    named = [tool for tool in tools if tool.get("type") != "mcp_toolset"]
+    require(len({tool["name"] for tool in named}) == len(named), "duplicate name")
+    deferred = [tool for tool in tools if tool.get("defer_loading")]
+    require(not tools or len(deferred) < len(tools), "all deferred")
+    require(len(deferred) <= 10_000, "too many deferred")
+    require(not any(tool.get("cache_control") for tool in deferred), "deferred breakpoint")
+    require(sum(bool(tool.get("cache_control")) for tool in tools) <= 4, "too many breakpoints")
+    for tool in named:
+        if (kind := tool.get("type", "custom")) != "custom":
+            require(kind.removesuffix("_20251119") == tool["name"], "hosted name", tool)
+            continue
+        require(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"]), "tool name", tool["name"])
+        require(tool.keys() <= TOOL_FIELDS, "unknown field", tool.keys())
+        check_schema(tool["input_schema"])
+        fits = Draft202012Validator(tool["input_schema"]).is_valid
+        require(all(map(fits, tool.get("input_examples", ()))), "bad example", tool["name"])
+
+
+def _check_results(asked, blocks, names):
+    results = [block for block in blocks if block["type"] == "tool_result"]
+    ids = [result["tool_use_id"] for result in results]
+    require(not any(each.startswith("srvtoolu_") for each in ids), "hosted call answered")
+    require(sorted(ids) == sorted(b["id"] for b in asked if b["type"] == "tool_use"), "one result for each call")
+    require(blocks[: len(results)] == results, "results come first")
+    for result in results:
+        content = blocks_of(result)
+        kinds = {block["type"] for block in content}
+        require(kinds <= {"text", "image", "document", "tool_reference"}, "content type", kinds)
+        require("tool_reference" not in kinds or len(kinds) == 1, "mixed references")
+        require(not result.get("is_error") or kinds == {"text"} or not content, "error with media")
+        for block in content:
+            require(block["type"] != "tool_reference" or block["tool_name"] in names, "unknown reference", block)
+            require(block["type"] != "text" or block["text"].strip(), "blank text")
+            if block["type"] == "image":
+                data, signature = block["source"]["data"], IMAGES.get(block["source"]["media_type"], b"?")
+                require(base64.b64decode(data, validate=True).startswith(signature), "image type")
+                require(len(data) <= 5 * 2**20, "image size")
+
+
+def _check_connector(servers, toolsets, betas):
+    require(not servers or any(beta.startswith("mcp-client-") for beta in betas), "connector beta")
+    named = sorted(toolset["mcp_server_name"] for toolset in toolsets)
+    require(named == sorted({server["name"] for server in servers}), "one toolset for each server")
+    for server in servers:
+        require(server.keys() <= {"type", "name", "url", "authorization_token"}, "server field")
+        require(server["url"].startswith(("https://", "http://127.0.0.1:")), "https")  # this stand-in's own exception
+    for toolset in toolsets:
+        rules = [toolset.get("default_config", {}), *toolset.get("configs", {}).values()]
+        require(all(rule.keys() <= {"enabled", "defer_loading"} for rule in rules), "config field")
+        require("tools" not in toolset or any(beta >= "mcp-client-2026-09-15" for beta in betas), "pinning beta")
+
+
+def _check_tool_changes(before, message, after, names, betas):
+    require("inline-tools-2026-09-15" in betas, "inline beta")
+    require(before and before["role"] == "user" and (not after or after["role"] == "assistant"), "inline position")
+    require(len(json.dumps(message)) <= 4 * 2**20, "inline size")
+    for tool in (block["tool"] for block in blocks_of(message) if "tool" in block):
+        if tool["type"] == "tool_definition":
+            require(tool["definition"]["name"] not in names, "inline conflict")
+            names.add(tool["definition"]["name"])
+        else:
+            require(tool.get("name") in names, "inline reference")
+
+
+def check_unedited(earlier, request):
+    """Thinking is bound to what came before it. Only a deferred tool may be added."""
+    known = {tool.get("name") for tool in earlier.get("tools", [])}
+    kept = [tool for tool in request.get("tools", []) if tool.get("name") in known or not tool.get("defer_loading")]
+    require(json.dumps(kept) == json.dumps(earlier.get("tools", [])), "tools edited")
+    require(request.get("system") == earlier.get("system"), "system edited")
+
+
+# The Responses API
+
+
+def check_openai(request):
+    check_openai_tools(tools := request.get("tools", []))
+    has_search = any(tool["type"] == "tool_search" for tool in tools)
+    require(has_search or not any(each.get("defer_loading") for each in functions_in(tools)), "deferred without search")
+    items = request["input"]
+    for call, output in (("function_call", "function_call_output"), ("tool_search_call", "tool_search_output")):
+        asked, answered = ([i["call_id"] for i in items if i.get("type") == t and i["call_id"]] for t in (call, output))
+        require(sorted(asked) == sorted(answered), "one output for each call")
+    for item in items:
+        if item.get("type") == "tool_search_output" and item["call_id"]:
+            require((item.get("execution"), item.get("status")) == ("client", "completed"), "search output")
+            check_openai_tools(item["tools"])
+        if item.get("type") == "function_call_output" and not isinstance(item["output"], str):
+            kinds = {part["type"] for part in item["output"]}
+            require(kinds <= {"input_text", "input_image", "input_file"}, "output type")
+
+
+def functions_in(tools):
+    return [each for tool in tools for each in tool.get("tools", [tool]) if each["type"] == "function"]
+
+
+def check_openai_tools(tools):
+    for tool in tools:
+        if tool["type"] == "namespace":
+            require(tool.keys() == {"type", "name", "description", "tools"} and all(tool.values()), "namespace fields")
+            require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", tool["name"]), "namespace name")
+        if tool["type"] == "tool_search" and tool.get("execution") == "client":
+            require(tool.get("description") and tool.get("parameters"), "client search fields")
+    for function in functions_in(tools):
+        require("function" not in function, "nested function")
+        require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", function["name"]), "function name")
+        require(function.get("strict") is False, "strict mode")
+        check_schema(schema := function["parameters"])
+        require("properties" in schema, "object without properties")
+        require(all("items" in node for node in dicts_in(schema) if node.get("type") == "array"), "array without items")
