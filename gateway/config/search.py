@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
-from gateway.config.section import Mistake, Section
+from gateway.config.section import Mistake, Section, beside_config
 
 
 class SearchConfig(Section):
@@ -21,14 +21,14 @@ class SearchConfig(Section):
     """The base address of an OpenAI-compatible API to use in place of a local model. It gets tools and queries."""
     api_key: SecretStr | None = None
     """The bearer token for `url`."""
-    min_similarity: float = Field(default=0.22, ge=0, le=1)
+    min_similarity: float = Field(default=0.24, ge=0, le=1)
     """A query that no tool is this near to finds nothing. The default suits the default model."""
 
     @field_validator("model")
     @classmethod
-    def _find_folder(cls, model: str, info: ValidationInfo) -> str:
+    def _find_folder(cls, model: str) -> str:
         """A folder becomes an absolute path, which tells it from a name."""
-        folder: Path = (info.context or {}).get("folder", Path()) / Path(model).expanduser()
+        folder = beside_config(Path(model))
         return str(folder.absolute()) if model.startswith((".", "~")) or folder.is_dir() else model
 
     @model_validator(mode="after")

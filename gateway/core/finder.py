@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from gateway.catalog import Catalog, Shelf, Tool
+from gateway.catalog import Catalog
 from gateway.config.search import SearchConfig
+from gateway.core.indexing import Indexer
 from gateway.embeddings.model import Model
 from gateway.search import Found, Hit, SearchError, SearchRequest
 from gateway.search.patterns import matching
@@ -45,6 +46,7 @@ class Finder:
         self.settings = settings
         self._model = Model(settings, cache) if settings.ranker == "hybrid" else None
         self._prepared: WeakKeyDictionary[Catalog, Prepared] = WeakKeyDictionary()
+        self._indexer = Indexer(cache)
         self._tasks = Tasks()
         self._running = dict.fromkeys(MAX_AT_ONCE, 0)
         # A runaway pattern holds its thread to the end of its time, so each pattern has one, and no query waits there.
@@ -75,17 +77,17 @@ class Finder:
             return f"ranking by words while {name} is downloaded"
         if left := max((each.tools_left for each in self._prepared.values() if each.is_pending), default=0):
             return f"ranking by words while {left} tools are embedded"
-        return f"ranking by words and by meaning ({name}{'' if model.is_loaded else ', not loaded yet'})"
+        return f"ranking by words and by meaning ({name})"
 
     def prepare(self, catalog: Catalog) -> None:
         """Begin what a search of this catalog will need."""
         if (prepared := self._prepared.get(catalog)) is None:
-            index = self._tasks.start(asyncio.to_thread(_index, list(catalog.shelves.values())))
+            index = self._tasks.start(self._indexer.index(list(catalog.shelves.values())))
             prepared = self._prepared[catalog] = Prepared(index)
         model = self._model
         if model and catalog.tools and prepared.vectors is None and not prepared.embedding and not model.is_resting:
             prepared.is_pending = model.failure is None  # a retry promises nothing
-            prepared.embedding = self._tasks.start(_embed(model, list(catalog.tools.values()), prepared))
+            prepared.embedding = self._tasks.start(_embed(model, prepared))
 
     def is_pending(self, catalog: Catalog) -> bool:
         """Whether the catalog's vectors are on their way."""
@@ -128,12 +130,6 @@ class Finder:
             self._running[kind] -= 1
 
 
-def _index(shelves: list[Shelf]) -> "Index":
-    from gateway.search.index import Index
-
-    return Index(shelves)
-
-
 async def _outcome(build: "asyncio.Task[Index]") -> "Index":
     """The build is shared: it outlives a caller who gives up, and its end must not cancel a caller."""
     if not build.done():
@@ -143,14 +139,14 @@ async def _outcome(build: "asyncio.Task[Index]") -> "Index":
     return build.result()
 
 
-async def _embed(model: Model, tools: list[Tool], prepared: Prepared) -> None:
+async def _embed(model: Model, prepared: Prepared) -> None:
     def report(left: int) -> None:
         prepared.tools_left = left
         if left > FEW_TOOLS or model.is_downloading:
             prepared.wait_is_over.set()
 
     try:
-        prepared.vectors = await model.vectors(tools, report)
+        prepared.vectors = await model.vectors(await _outcome(prepared.index), report)
     finally:
         prepared.embedding, prepared.is_pending = None, False
         prepared.wait_is_over.set()

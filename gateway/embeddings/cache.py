@@ -1,17 +1,16 @@
 """Tools' vectors, kept by model and content: a restart, a changed tool or another team embeds only what is new."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from gateway.catalog import Tool
 from gateway.embeddings.encoder import Encoder, EncoderError
 from gateway.search.fields import PASSAGE_WEIGHTS, passages
+from gateway.search.index import Index
 from gateway.search.meaning import Vectors, unit
-from gateway.search.pacing import paced
 from gateway.state import Store
-from gateway.values import digest
 
 SPACE = "vectors"
 CAPACITY = 256_000_000
@@ -24,20 +23,17 @@ class VectorCache:
         self._encoder, self._store = encoder, store
         self._turn = asyncio.Lock()
 
-    async def vectors(self, tools: Sequence[Tool], report: Callable[[int], None]) -> Vectors:
+    async def vectors(self, index: Index, report: Callable[[int], None]) -> Vectors:
         """A row for each tool. `report` hears how many are still to be embedded, before each batch."""
-        keys = await asyncio.to_thread(lambda: [self._key(tool) for tool in paced(tools)])
+        keys = [self._encoder.identity + fingerprint for fingerprint in index.fingerprints]
         rows = await self._store.get(SPACE, keys)
-        missing = [(key, tool) for key, tool in zip(keys, tools, strict=True) if key not in rows]
+        missing = [(key, tool) for key, tool in zip(keys, index.tools, strict=True) if key not in rows]
         for start in range(0, len(missing), BATCH):
             report(len(missing) - start)
             rows |= await self._embed(dict(missing[start : start + BATCH]))
         if missing:
             await self._store.put(SPACE, {}, capacity=CAPACITY)
         return await asyncio.to_thread(_matrix, [rows[key] for key in keys])
-
-    def _key(self, tool: Tool) -> str:
-        return digest([self._encoder.identity, PASSAGE_WEIGHTS, passages(tool)])
 
     async def _embed(self, tools: dict[str, Tool]) -> dict[str, bytes]:
         async with self._turn:

@@ -28,7 +28,7 @@ class Encoder(Protocol):
     async def encode_query(self, texts: Sequence[str]) -> "Vectors":
         """Someone is waiting for this."""
 
-    def can_read(self, text: str) -> bool:
+    async def can_read(self, text: str) -> bool:
         """False for gibberish, which gets a vector near to some tool like any other text."""
 
     async def aclose(self) -> None: ...

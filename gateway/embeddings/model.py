@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from gateway.catalog import Tool
 from gateway.config.search import SearchConfig
 from gateway.embeddings import files
 from gateway.embeddings.encoder import Encoder, EncoderError
@@ -16,6 +15,7 @@ from gateway.state import Store
 
 if TYPE_CHECKING:
     from gateway.embeddings.cache import VectorCache
+    from gateway.search.index import Index
     from gateway.search.meaning import Meaning, Vectors
 
 logger = logging.getLogger(__name__)
@@ -35,22 +35,18 @@ class Model:
         self._retry_at = 0.0
 
     @property
-    def is_loaded(self) -> bool:
-        return self._encoder is not None
-
-    @property
     def is_resting(self) -> bool:
         """After a failure, nobody is kept waiting by the same failure for a while."""
         return monotonic() < self._retry_at
 
-    async def vectors(self, tools: Sequence[Tool], report: Callable[[int], None]) -> "Vectors | None":
+    async def vectors(self, index: "Index", report: Callable[[int], None]) -> "Vectors | None":
         """`report` hears how many tools are left whenever slow work begins."""
         try:
             async with self._loading:
                 if self.is_resting:
                     return None
-                self._cache = self._cache or await self._load(lambda: report(len(tools)))
-            vectors = await self._cache.vectors(tools, report)
+                self._cache = self._cache or await self._load(lambda: report(len(index.tools)))
+            vectors = await self._cache.vectors(index, report)
         except EncoderError as error:
             self._failed(error)
             return None
@@ -60,9 +56,11 @@ class Model:
     async def meaning(self, query: Query, tools: "Vectors") -> "Meaning | None":
         from gateway.search.meaning import Meaning
 
-        if not self._encoder or self.is_resting or not (query.terms or self._encoder.can_read(query.text)):
+        if not self._encoder or self.is_resting:
             return None
         try:
+            if not (query.terms or await self._encoder.can_read(query.text)):
+                return None
             vectors = await self._encoder.encode_query(query.passages)
             if vectors.shape[1] != tools.shape[1]:
                 raise EncoderError.resized()

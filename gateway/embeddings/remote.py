@@ -40,7 +40,7 @@ class RemoteEncoder:
     async def encode_query(self, texts: Sequence[str]) -> Vectors:
         return await self._encode(texts, QUERY_SECONDS)
 
-    def can_read(self, text: str) -> bool:
+    async def can_read(self, text: str) -> bool:
         return True
 
     async def aclose(self) -> None:

@@ -2,20 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.catalog import Shelf
-from gateway.search.fields import about, weighted_terms
 from gateway.search.found import Hit
 from gateway.search.lexical import Bm25, NameCoverage, Scores
 from gateway.search.meaning import Meaning
 from gateway.search.pacing import paced
 from gateway.search.query import Query
+from gateway.search.reading import Reading
 from gateway.search.vocabulary import SYNONYM_WEIGHT, Vocabulary
-from gateway.search.words import terms
 
 Parts = dict[str, Scores]
 Mask = NDArray[np.bool_]
@@ -23,18 +21,16 @@ Mask = NDArray[np.bool_]
 EXACT_NAME = 10_000.0
 """More than all other parts can add up to."""
 
-_documents: WeakKeyDictionary[Shelf, list[dict[str, float]]] = WeakKeyDictionary()
-"""Reading tools is most of a build, and the next catalog mostly has the same shelves."""
-
 
 class Index:
     """It is built from a team's own shelves, so a tool that the team cannot see has no effect on its scores."""
 
-    def __init__(self, shelves: Sequence[Shelf]) -> None:
+    def __init__(self, shelves: Sequence[Shelf], readings: Sequence[Reading]) -> None:
         self.tools = [tool for shelf in shelves for tool in shelf.tools.values()]
-        self._documents = [document for shelf in shelves for document in _documents_of(shelf)]
+        self.fingerprints = [fingerprint for reading in readings for fingerprint in reading.fingerprints]
+        self._documents = [document for reading in readings for document in reading.documents]
         self._bm25 = Bm25(self._documents)
-        self._names = NameCoverage([set(terms(tool.own_name)) for tool in paced(self.tools)], self._bm25.idf)
+        self._names = NameCoverage([name for reading in readings for name in reading.name_terms], self._bm25.idf)
         # Both signals favour terse tools a little, which are the right ones no more often.
         self._detail = np.log1p(np.minimum(self._bm25.doc_len, 300))
         self.vocabulary = Vocabulary(self._bm25.idf, self.tools)
@@ -96,13 +92,6 @@ class Index:
         own = {signal: float(scores[row]) for signal, scores in parts.items() if scores[row]}
         matched = tuple(term for term in query.terms if term in self._documents[row])
         return Hit(self.tools[row], sum(own.values()), own, matched)
-
-
-def _documents_of(shelf: Shelf) -> list[dict[str, float]]:
-    if shelf not in _documents:
-        about_server = terms(about(shelf))
-        _documents[shelf] = [weighted_terms(tool, about_server) for tool in paced(shelf.tools.values())]
-    return _documents[shelf]
 
 
 def _standout(scores: Scores, noise: float) -> Scores:

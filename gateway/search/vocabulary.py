@@ -68,4 +68,4 @@ class Vocabulary:
     def _loanwords(self) -> Loanwords:
         texts = (f"{tool.name} {tool.description[:200]}".lower() for tool in paced(self._tools))
         counts = Counter(word for text in texts for word in re.findall("[a-z]{3,}", text))
-        return Loanwords(word for word, _ in paced(counts.most_common()))
+        return Loanwords(form for word, _ in paced(counts.most_common()) for form in (word, word.removesuffix("s")))

@@ -1,0 +1,84 @@
+"""Small catalogs, and a finder over them."""
+
+import json
+from contextlib import asynccontextmanager
+from functools import cache
+
+import anyio
+from huggingface_hub import hf_hub_download
+
+from gateway.catalog import Catalog, Listing, Shelf
+from gateway.config.prefixes import prefix_of
+from gateway.config.search import SearchConfig
+from gateway.core.finder import Finder
+from gateway.search import SearchRequest
+from gateway.search.index import Index
+from gateway.search.reading import Reading
+from gateway.state import SqliteCache
+from tests.support.needs import missing, shared
+
+
+def tool(name, description="", **arguments):
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": arguments}}
+
+
+EVERYDAY = [
+    tool("getWeatherData", "Current conditions and the forecast for a city"),
+    tool("get_user_data", "A user's profile"),
+    tool("send_email", "Send a message to an address"),
+    tool("delete_file", "Erase a file from the disk"),
+]
+
+
+def catalog_of(rules=(), instructions="", **servers):
+    hello = {"instructions": instructions}
+    return Catalog.of(
+        Shelf.of(key, prefix_of(key), "", Listing.of(hello, tools), rules) for key, tools in servers.items()
+    )
+
+
+def recorded(*files):
+    """By default the 25 real servers."""
+    return Catalog.of(
+        Shelf.of(key, prefix_of(key), "", Listing.of({"instructions": server.get("description")}, server["tools"]))
+        for file in files or sorted(shared("catalogs").glob("*.json"))
+        for key, server in json.loads(file.read_bytes())["servers"].items()
+    )
+
+
+def index_of(catalog):
+    shelves = list(catalog.shelves.values())
+    return Index(shelves, [Reading.of(shelf) for shelf in shelves])
+
+
+@cache
+def model_files():
+    """The default model's tokenizer and ONNX file."""
+    settings = SearchConfig()
+    try:
+        return [hf_hub_download(settings.model, name) for name in ("tokenizer.json", settings.model_file)]
+    except Exception as error:
+        missing(f"needs {settings.model}: {error}")
+
+
+@asynccontextmanager
+async def finder_in(folder, **settings):
+    store = SqliteCache(folder / "cache.db")
+    finder = Finder(SearchConfig(**settings), store)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(finder.run)
+        yield finder
+        tasks.cancel_scope.cancel()
+    await store.aclose()
+
+
+async def settled(finder, catalog, query=None, **arguments):
+    """What is found once nothing is pending."""
+    request = SearchRequest.parse({"query": query, **arguments})
+    while (found := await finder.find(catalog, request)).pending:
+        await anyio.sleep(0.05)
+    return found
+
+
+async def names(finder, catalog, query=None, **arguments):
+    return [hit.tool.name for hit in (await settled(finder, catalog, query, **arguments)).hits]
