@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from gateway.core.link import Link
 from gateway.core.team import Team
-from gateway.downstream.server import STARTS_AT_ONCE
+from gateway.downstream.turns import STARTS_AT_ONCE
 from gateway.errors import CallError
 
 

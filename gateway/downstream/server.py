@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -21,7 +20,9 @@ from gateway.downstream.connecting import Attempt
 from gateway.downstream.oauth import SignIns
 from gateway.downstream.origin import Origin
 from gateway.downstream.session import NotDelivered, Session
+from gateway.downstream.subscriptions import Listener, Subscriptions
 from gateway.downstream.trees import Trees
+from gateway.downstream.turns import Turns
 from gateway.errors import CallError, Interrupted, Unavailable
 from gateway.state import Store
 from gateway.tasks import Tasks, wait_for
@@ -33,17 +34,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-STARTS_AT_ONCE = 8
-TURN_SECONDS = 2
-"""After this long a start gives up its turn, so that silent servers cannot hold up the rest."""
 MAX_BACKOFF_SECONDS = 60
 REST_SECONDS = 2
 """A call cuts the backoff after a failed start short, but to no less than this."""
 RETRY_PATIENCE_SECONDS = 5
 """How long a call waits for a server whose last start failed."""
 STABLE_SECONDS = 30
-
-Listener = Callable[[ServerEvent], None]
 
 
 @dataclass
@@ -54,7 +50,7 @@ class Commons:
     secrets: Secrets
     sign_ins: SignIns
     trees: Trees = field(default_factory=Trees)
-    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(STARTS_AT_ONCE))
+    turns: Turns = field(default_factory=Turns)
     owners: Tasks = field(default_factory=Tasks)
 
 
@@ -86,7 +82,7 @@ class Server:
         self._resting_until = 0.0
         self._waiting = 0
         self._is_retired = False
-        self._subscribers: dict[str, set[Listener]] = {}
+        self._subscriptions = Subscriptions()
 
     @property
     def is_active(self) -> bool:
@@ -149,34 +145,29 @@ class Server:
             self.used_at = monotonic()
 
     async def subscribe(self, uri: str, listener: Listener) -> None:
-        session = await self.ready()
-        is_first = uri not in self._subscribers
-        self._subscribers.setdefault(uri, set()).add(listener)
-        if is_first:
-            await session.subscribe(uri)
+        await self._subscriptions.add(await self.ready(), uri, listener)
 
     def unsubscribe(self, uri: str, listener: Listener) -> None:
-        self._subscribers.get(uri, set()).discard(listener)
-        if self._subscribers.get(uri) == set():
-            del self._subscribers[uri]
-            if self.session:
-                self.session.tasks.start(_quietly(self.session.unsubscribe(uri)))
+        self._subscriptions.remove(self.session, uri, listener)
 
     async def _supervise(self, scope: anyio.CancelScope, previous: asyncio.Task[None] | None) -> None:
         if previous:
             await asyncio.wait([previous])
         with scope:
-            failures = 0
+            short_lives = failed_starts = 0
             while True:
-                started = monotonic()
+                began = monotonic()
                 had_started = await self._live(self._first_attempt())
-                failures = 1 if had_started and monotonic() - started > STABLE_SECONDS else failures + 1
-                backoff = min(0.25 * 2 ** min(failures - 1, 10), MAX_BACKOFF_SECONDS)
-                if not had_started:
-                    self._resting_until = monotonic() + min(backoff, REST_SECONDS if self.launch.command else 0)
+                short_lives = 0 if had_started and monotonic() - began > STABLE_SECONDS else short_lives + 1
+                failed_starts = 0 if had_started else failed_starts + 1
+                if failed_starts:
+                    rest = min(_backoff(failed_starts - 1), REST_SECONDS) if self.launch.command else 0
+                    self._resting_until = monotonic() + rest
                     self._announce()
                     self._on_change(self, None)
-                await (self._wait_for_sign_in() if self._lacks_sign_in else wait_for(self._wanted, backoff))
+                await (
+                    self._wait_for_sign_in() if self._lacks_sign_in else wait_for(self._wanted, _backoff(short_lives))
+                )
 
     @property
     def _lacks_sign_in(self) -> bool:
@@ -213,7 +204,7 @@ class Server:
         """One life of the connection. False if it never got as far as serving."""
         had_started, error = False, None
         try:
-            async with self._turn() as end_turn:
+            async with self._commons.turns.take(self._wanted) as end_turn:
                 began = monotonic()
                 with anyio.fail_after(self.launch.start_timeout_seconds) as deadline:
                     async with attempt.connect(self._on_event) as session:
@@ -236,19 +227,19 @@ class Server:
         session.tasks.start(self._follow_list(session))
         if self._sign_in:
             session.tasks.start(self._follow_sign_in(self._sign_in))
-        for uri in self._subscribers:
-            session.tasks.start(_quietly(session.subscribe(uri)))
-            self._on_event(ResourceUpdated(uri))  # it may have changed while the server was away
+        self._subscriptions.renew(session)
         try:
             while not await wait_for(session.channel.ended, min((self.idle_seconds or math.inf) / 4, 30)):
-                if self.idle_seconds and monotonic() - self.used_at > self.idle_seconds and not self._is_needed():
+                if self._is_idle:
                     self.stop()
         finally:
             if self.session is session:
                 self.session = None
 
-    def _is_needed(self) -> bool:
-        return self.is_busy or bool(self._subscribers)
+    @property
+    def _is_idle(self) -> bool:
+        is_needed = self.is_busy or self._subscriptions
+        return not is_needed and monotonic() - self.used_at > (self.idle_seconds or math.inf)
 
     def _note_end(self, attempt: Attempt, error: Exception | None, had_started: bool) -> None:
         if self._sign_in and self._lacks_sign_in:
@@ -273,32 +264,11 @@ class Server:
         self._attempted.set()
         self._attempted = asyncio.Event()
 
-    @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[Callable[[], None]]:
-        """Wait until few others are starting, or a call needs this server."""
-        is_mine, is_over = self._wanted, asyncio.Event()
-
-        async def hold() -> None:
-            async with self._commons.turns:
-                is_mine.set()
-                await wait_for(is_over, TURN_SECONDS)
-
-        holding = asyncio.create_task(hold())
-        try:
-            await is_mine.wait()
-            yield is_over.set
-        finally:
-            holding.cancel()
-
     def _on_event(self, event: ServerEvent) -> None:
         if isinstance(event, ToolsListChanged):
             self._tools_changed.set()
         elif isinstance(event, ResourceUpdated):
-            # A server may report a part of what was subscribed to.
-            for listener in {
-                one for uri, some in self._subscribers.items() if event.uri.startswith(uri) for one in some
-            }:
-                listener(event)
+            self._subscriptions.tell(event)
         else:
             self._on_change(self, event)
 
@@ -318,6 +288,5 @@ class Server:
             await asyncio.sleep(0.1)  # a storm of changes costs a few reads
 
 
-async def _quietly(request: Awaitable[None]) -> None:
-    with suppress(CallError, MCPError):
-        await request
+def _backoff(failures: int) -> float:
+    return min(0.25 * 2.0 ** min(failures, 10), MAX_BACKOFF_SECONDS)

@@ -6,7 +6,8 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, ToolsListChanged
 
 from gateway.core.link import Link
-from gateway.downstream.server import Listener, Server
+from gateway.downstream.server import Server
+from gateway.downstream.subscriptions import Listener
 from gateway.errors import CallError, NotFound
 from gateway.serve.surfaces import Surface
 
