@@ -15,7 +15,7 @@ from gateway.config import Caller
 from gateway.config.section import did_you_mean
 from gateway.core import Gateway
 from gateway.core.link import Link
-from gateway.downstream.server import STARTS_AT_ONCE
+from gateway.downstream.turns import STARTS_AT_ONCE
 from gateway.errors import CallError
 from gateway.search.words import terms
 from gateway.values import estimated_tokens
