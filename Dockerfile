@@ -10,6 +10,7 @@ RUN python3 -m venv /opt/toolsift \
 COPY pyproject.toml README.md LICENSE ./
 COPY gateway gateway
 RUN uv pip install --quiet --python /opt/toolsift --compile-bytecode --no-deps . \
+    && uv pip check --python /opt/toolsift \
     && python -c "import asyncio; from gateway.config.search import SearchConfig; \
 from gateway.embeddings.files import download; asyncio.run(download(SearchConfig()))"
 

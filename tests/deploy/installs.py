@@ -19,6 +19,7 @@ from tests.support.needs import ROOT, missing, program
 
 pytestmark = pytest.mark.timeout(600)
 UV = find_uv_bin()
+SMOKE = ["tests/catalog", "tests/relay/test_calls.py", "tests/state/test_sqlite_faults.py", "tests/deploy/test_drain.py"]
 
 
 def run(*command, **options):
@@ -78,8 +79,7 @@ def test_a_git_url_on_the_newest_python(newest_python):
 
 def test_a_part_of_the_suite_on_the_newest_python(newest_python):
     folder = installed(newest_python, "--requirements", ROOT / "requirements-dev.lock", "--editable", ROOT)
-    part = ["tests/state/test_stores.py", "tests/deploy/test_drain.py", "tests/deploy/test_operations.py"]
-    run(folder / "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *part, cwd=ROOT)
+    run(folder / "python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *SMOKE, cwd=ROOT)
 
 
 # The image

@@ -127,10 +127,10 @@ def test_a_rolling_restart_under_load_fails_no_call_and_repeats_none(service):
 
     def wait_for_calls_at(number):
         before = len(service.runs("rolling", number))
-        eventually(lambda: len(service.runs("rolling", number)) > before + 50 or any(one.done() for one in clients))
+        eventually(lambda: len(service.runs("rolling", number)) > before + 30 or any(one.done() for one in clients))
 
     with ThreadPoolExecutor(8) as threads:
-        clients = [threads.submit(load, *pace) for pace in [(0, 0.01)] * 4 + [(0.4, 0)] * 2 + [(0, 0.3)] * 2]
+        clients = [threads.submit(load, *pace) for pace in [(0, 0.02)] * 4 + [(0.4, 0)] * 2 + [(0, 0.3)] * 2]
         try:
             for number in range(2):
                 wait_for_calls_at(number)

@@ -8,6 +8,7 @@ import anyio
 import uvicorn
 
 from gateway.config import Caller
+from gateway.config.resolved import user_of_token
 from gateway.core import Gateway
 from gateway.errors import ConfigError
 from gateway.serve.http.app import App
@@ -69,4 +70,4 @@ def _start_teams(gateway: Gateway) -> None:
     """One caller of each team, so that its lists are known before the first request."""
     for name, settings in gateway.config.teams.items():
         user = next((token.name for token in settings.tokens), None)
-        gateway.team(Caller(name, user or "")).expects_searches = True
+        gateway.team(Caller(name, user_of_token(user or ""))).expects_searches = True
