@@ -19,6 +19,7 @@ app = typer.Typer()
 
 STYLES = {"error": "red", "warning": "yellow", "note": None}
 NAMES_SHOWN = 8
+CODEX_MAX_TOOLS = 2048
 
 
 @app.command()
@@ -72,6 +73,8 @@ def _show_team(name: str | None, checkups: list["Checkup"]) -> None:
     print_table(("Server", "Start", "Protocol", "Tools", "Tokens"), rows)
     tools, tokens = sum(one.tools for one in checkups), sum(one.tokens for one in checkups)
     say(f"{tools:,} tools, about {tokens:,} tokens if all were listed (at four bytes a token).", "dim")
+    if tools > CODEX_MAX_TOOLS:
+        say(f"Codex takes at most {CODEX_MAX_TOOLS:,} tools. Install there with --surface search.")
     for checkup in checkups:
         if checkup.findings:
             say(f"\n{checkup.server}", "bold")

@@ -120,10 +120,10 @@ def install(
         return _carry_out(installing.undo(host), {}, [], dry_run, as_json)
     is_full = surface == "full" if surface else host.searches
     judge: installing.Judge = lambda *_: "if that gateway has it too, take it out with --take"  # noqa: E731
-    if config or not url:
+    if config or url is None:
         loaded = load(config)
         judge = installing.fronted_by(loaded, loaded.team_named(team), host)
-    if url:
+    if url is not None:
         entry = registration.remote_entry(host, url, team, is_full, token_env)
         needed = [token_env] if token_env and "command" not in entry else []
     else:

@@ -30,6 +30,7 @@ Pairs = dict[str, tuple[yaml.Node, yaml.Node]]
 MAX_VALUES = 1_000_000
 """With aliases expanded. A long text counts as one value for each 32 characters."""
 VERBATIM = ("args", "env", "headers")
+SWITCHES = ("enabled", "disabled", "read_only")
 PROSE = frozenset({"description", "overview", "keywords", "input_examples"})
 """Keys whose values are written for a model to read."""
 
@@ -116,7 +117,8 @@ class _Reader:
 
     def _placed(self, marked: yaml.Node, node: yaml.Node, at: Where) -> Any:
         self.document.places[at] = f"{self.path}:{marked.start_mark.line + 1}"
-        if isinstance(at[-1], str) and re.search(r"^\s|[\xa0\u200b\ufeff\0]|^[“‘]", at[-1]):
+        is_bare_key = marked is not node and not getattr(marked, "style", None)
+        if is_bare_key and re.search(r"[\xa0\u200b\ufeff]|^[“‘]", marked.value):
             raise self.document.error(at, "this key holds a stray space or a curly quote. Type it again.")
         return self.value(node, at)
 
@@ -127,6 +129,8 @@ class _Reader:
         is_verbatim = len(at) > 3 and at[-2] in VERBATIM
         if (is_verbatim or PROSE.isdisjoint(at[-2:])) and (doubt := self._doubt(node, is_verbatim)):
             raise self.document.error(at, doubt)
+        if not node.value and at[-1] in SWITCHES and not is_verbatim:
+            raise self.document.error(at, "write true or false. Left blank, it would restrict nothing.")
         is_home = node.value == "~" and at[-1] == "cwd"
         return None if kind == "null" and not is_verbatim and not is_home else node.value
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
@@ -31,6 +32,9 @@ def strict(text: str) -> str:
     def blank(found: re.Match[str]) -> str:
         return found[0] if found[0].startswith('"') else re.sub(r"[^\n]", " ", found[0])
 
+    with suppress(json.JSONDecodeError):  # a large file is written by a program, and is plain already
+        DECODER.decode(text)
+        return text
     plain = re.sub(rf"{STRING}|{COMMENT}", blank, text)
     plain = re.sub(rf"{STRING}|,(?=\s*+[]}}])", blank, plain)
     DECODER.decode(plain)

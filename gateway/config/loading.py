@@ -34,7 +34,7 @@ ADVICE = {
     "path_type": "write one path.",
     "missing": "this key is needed. Add it.",
 }
-TEXT_KEYS = ("command", "args", "env", "url", "headers")
+TEXT_KEYS = ("command", "args", "env", "url", "serverUrl", "headers")
 
 
 def config_path(given: str | Path | None = None) -> Path:

@@ -30,9 +30,7 @@ YAML_HINTS = HINTS | {
     r"(^|[\s\[{,])[*@%`]": "Put a glob, or a text that starts with one of * @ % `, in quotes.",
     r"[\[{].*[^\"']\$\{|[\[{]\$\{": "Inside [ ] or { }, put ${VARIABLE} in quotes.",
     r"^[^{]*: .*:( |$)": "Put a text that holds a colon in quotes.",
-    r"": "Check the indentation, quotes, commas and brackets on this line and the one before.",
 }
-JSON_HINTS = HINTS | {r"": "Check the commas, double quotes and brackets on this line and the one before."}
 
 
 def read_text(path: Path) -> str:
@@ -88,9 +86,9 @@ def yaml_nodes(text: str, path: Path) -> yaml.Node | None:
         roots = [root for root in yaml.compose_all(text, yaml.CSafeLoader) if root.value != ""]
     except yaml.MarkedYAMLError as error:
         # An open quote or a lone word is noticed late, but the parser knows where it began.
-        began = error.context_mark if str(error.context).startswith("while scanning") else None
+        began = error.context_mark if str(error.context).endswith(("quoted scalar", "simple key")) else None
         mark = began or error.problem_mark
-        raise _fault(str(error.problem), text, path, mark.line if mark else 0, YAML_HINTS) from None
+        raise syntax_error(str(error.problem), text, path, mark.line if mark else 0, YAML_HINTS) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise ConfigError(f"{path}:{line}: this line holds a control character. Remove it.") from None
@@ -103,7 +101,7 @@ def strict_json(text: str, path: Path) -> str:
     try:
         return jsonc.strict(text)
     except json.JSONDecodeError as error:
-        raise _fault(error.msg.removesuffix(" at"), text, path, error.lineno - 1, JSON_HINTS) from None
+        raise syntax_error(error.msg.removesuffix(" at"), text, path, error.lineno - 1, HINTS) from None
     except RecursionError:
         raise _too_deep(path, 0) from None
 
@@ -137,7 +135,9 @@ def _too_deep(path: Path, line: int) -> ConfigError:
     return ConfigError(f"{path}:{line + 1}: nested more than {MAX_DEPTH} levels deep.")
 
 
-def _fault(problem: str, text: str, path: Path, number: int, hints: dict[str, str]) -> ConfigError:
-    line = "".join(text.split("\n")[number : number + 1])[:500]
-    hint = next(hint for pattern, hint in hints.items() if re.search(pattern, line))
-    return ConfigError(f"{path}:{number + 1}: {problem}. {hint}")
+def syntax_error(problem: str, text: str, path: Path, index: int, hints: dict[str, str]) -> ConfigError:
+    """Parsers often notice a fault one line late."""
+    lines = [line[:500] for line in reversed(text.split("\n")[max(index - 1, 0) : index + 1])]
+    fitting = (hint for line in lines for pattern, hint in hints.items() if re.search(pattern, line))
+    hint = next(fitting, "Check the indentation, quotes, commas and brackets on this line and the one before.")
+    return ConfigError(f"{path}:{index + 1}: {problem}. {hint}")

@@ -1,11 +1,12 @@
 """A JSON Schema of the config, for editors. It comes from the models, widened to the ways people write them."""
 
 import json
-import re
+from functools import cache
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from gateway.config import oauth
 from gateway.config.section import REMARKS
 from gateway.config.servers import ServerConfig
 from gateway.config.settings import Settings
@@ -14,7 +15,12 @@ ANYTHING: JsonSchemaValue = {}
 VARIABLE = {"type": "string", "pattern": r"\$\{"}
 NUMBER_AS_TEXT = {"type": "string", "pattern": r"\$\{|^[-+0-9._eE]+$"}
 BOOLEAN_AS_TEXT = {"type": "string", "pattern": r"\$\{|^(true|false|True|False|TRUE|FALSE|yes|no|on|off|0|1)$"}
-HOSTS_SPELLINGS = ("serverUrl", "transport", "transportType", "enabled", "timeout")
+RESPELLED: dict[type, tuple[str, ...]] = {
+    ServerConfig: ("serverUrl", "transport", "transportType", "enabled", "timeout", "oauth"),
+    oauth.OAuthConfig: (*oauth.HOSTS_SPELLINGS, "callbackPort"),
+}
+"""Hosts' keys that a section's `respell` understands. Editors accept them, and suggest ours."""
+REMARK = f"^({'|'.join(REMARKS).replace('$', '[$]')})"
 
 
 class _Lenient(GenerateJsonSchema):
@@ -45,16 +51,27 @@ class _Lenient(GenerateJsonSchema):
         """A key without a value counts as left out."""
         default = schema.get("default")
         shown = {"default": default} if isinstance(default, str | int | float) and default != "" else {}
-        return _either(self.generate_inner(schema["schema"]), {"type": "null"}) | shown
+        return _or_null(self.generate_inner(schema["schema"])) | shown
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         section = super().model_schema(schema)
-        remarks = f"^({'|'.join(re.escape(start).replace(chr(92) + '-', '-') for start in REMARKS)})"
-        ignored = [remarks, *(f"^{key}$" for key in sorted(getattr(schema["cls"], "foreign_keys", ())))]
+        theirs = [*sorted(getattr(schema["cls"], "foreign_keys", ())), *RESPELLED.get(schema["cls"], ())]
+        ignored = [REMARK, *(f"^{key}$" for key in theirs)]
         return section | {"type": ["object", "null"], "patternProperties": {"|".join(ignored): ANYTHING}}
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return _or_null(self.generate_inner(schema["schema"]))
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:
+    """Without `anyOf` where that is possible, since an editor can then point at the very fault."""
+    if "type" in schema:
+        types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+        return schema | {"type": list(dict.fromkeys([*types, "null"]))}
+    return schema if "$ref" in schema else _either(schema, {"type": "null"})
 
 
 def _either(*choices: JsonSchemaValue) -> JsonSchemaValue:
@@ -62,16 +79,16 @@ def _either(*choices: JsonSchemaValue) -> JsonSchemaValue:
     return {"anyOf": [choice for index, choice in enumerate(flat) if choice not in flat[:index]]}
 
 
+@cache
 def json_schema() -> str:
     schema = Settings.model_json_schema(schema_generator=_Lenient)
     keys, server = schema["properties"], schema["$defs"][ServerConfig.__name__]
-    keys["teams"]["anyOf"].append({"type": "string"})
-    keys["servers"]["anyOf"][0]["patternProperties"] = {"^(_|//)": ANYTHING}
+    keys["teams"]["type"].append("string")
+    keys["servers"]["patternProperties"] = {"^(_|//)": ANYTHING}
     keys["mcpServers"] = {"$ref": "#/properties/servers", "description": "The hosts' name for `servers`."}
     server["properties"]["type"]["anyOf"].append({"type": "string", "pattern": "^([sS]treamable.?[hH]ttp|local)$"})
-    server["patternProperties"][f"^({'|'.join(HOSTS_SPELLINGS)})$"] = ANYTHING
     # A host's own file has other keys beside `mcpServers`.
     del schema["additionalProperties"]
-    own_keys = {"anyOf": [{"enum": [*keys, "inputs"]}, {"pattern": next(iter(schema["patternProperties"]))}]}
+    own_keys = {"anyOf": [{"enum": [*keys, "inputs"]}, {"pattern": REMARK}]}
     schema |= {"title": "toolsift", "if": {"required": ["mcpServers"]}, "else": {"propertyNames": own_keys}}
     return json.dumps({"$schema": _Lenient.schema_dialect} | schema, indent=2) + "\n"

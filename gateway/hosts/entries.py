@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.config.loading import advice_on
-from gateway.config.reading import read_env_file
+from gateway.config.reading import BACKSLASH_ADVICE, MANGLED_PATH, read_env_file
 from gateway.config.servers import ServerConfig
-from gateway.config.variables import REFERENCE, escape
+from gateway.config.variables import PER_CALLER, REFERENCE, escape
 from gateway.errors import ConfigError
 from gateway.hosts.known import Host
 from gateway.values import Json
@@ -115,8 +115,10 @@ def _respelled(value: Any, host: Host, project: Path | None) -> Any:
 
     def reference(found: re.Match[str]) -> str:
         name = found["name"]
-        if found["escaped"] or name in ("TEAM", "CALLER"):
-            raise CannotCarry(f"{found[0]} means something else to toolsift")
+        if name in PER_CALLER or (found["escaped"] and host.reference):
+            raise CannotCarry(f"${{{name}}} would mean something else to toolsift")
+        if host.reference is None:
+            return escape(found[0])
         if name.startswith("workspace"):
             if project is None:
                 raise CannotCarry(f"${{{name}}} changes with the open project")
@@ -131,24 +133,20 @@ def _respelled(value: Any, host: Host, project: Path | None) -> Any:
         return found[0].replace("${env:", "${") if is_its_syntax else escape(found[0])
 
     if isinstance(value, dict):
-        return {key: _respelled(item, host, project) for key, item in value.items() if item is not None}
+        return {key: _respelled(item, host, project) for key, item in value.items()}
     if isinstance(value, list):
-        if None in value:
-            raise CannotCarry('null is ambiguous in a list. Write "null" or ""')
         return [_respelled(item, host, project) for item in value]
-    if not isinstance(value, str):
-        return value
-    if host.reference is None:
-        return REFERENCE.sub(
-            lambda found: reference(found) if found["name"] in ("TEAM", "CALLER") else escape(found[0]), value
-        )
-    return REFERENCE.sub(reference, value.replace("${/}", os.sep))
+    if value is None:
+        raise CannotCarry('null is ambiguous. Write "null" or "" in quotes, or remove it')
+    if "\0" in value or MANGLED_PATH.search(value):
+        raise CannotCarry(BACKSLASH_ADVICE.rstrip("."))
+    return REFERENCE.sub(reference, value.replace("${/}", os.sep) if host.reference else value)
 
 
 def _with_variables(server: ServerConfig, rest: Json, host: Host, project: Path | None) -> ServerConfig:
     """Hosts have keys of their own for what the gateway writes as `${NAME}`."""
     env = {name: f"${{{name}:-}}" for name in _take(rest, "env_vars", list[str], [])}
-    if file := _respelled(_take(rest, "envFile", str), host, project):
+    if file := _respelled(_take(rest, "envFile", str, ""), host, project):
         path = (project or host.file.parent) / os.path.expanduser(file.replace("${userHome}", "~"))  # noqa: PTH111
         env |= {name: escape(value) for name, value in read_env_file(path).items()}
     headers = _respelled(_take(rest, "http_headers", dict[str, str], {}), host, project)

@@ -14,7 +14,7 @@ from gateway.errors import ConfigError, ToolsiftError
 from gateway.hosts.entries import LAUNCH_KEYS, OWN_NAME, CannotCarry, convert, identity, is_toolsift
 from gateway.hosts.files import MAX_HOST_BYTES, HostFile, HostText, back_up
 from gateway.hosts.known import Host
-from gateway.hosts.receipts import Receipt
+from gateway.hosts.receipts import Receipt, keep
 from gateway.values import Json
 
 Judge = Callable[[str, object], str | None]
@@ -39,15 +39,19 @@ class Change:
 
     def apply(self, is_secret: bool = False) -> Path | None:
         """Returns the backup. The receipt is saved before the file and dropped after it, so a crash loses nothing."""
-        backup = back_up(self.file.path) if self.is_needed and self.file.data is not None else None
+        backup, earlier = None, Receipt.of(self.host)
         if self.is_needed:
-            if self.receipt:
-                if Receipt.of(self.host) is None:
-                    self.receipt.backup = str(backup) if backup else None
-                self.receipt.save(self.host)
-            self.file.replace(self.data, is_secret)
+            backup = None if self.file.data is None else back_up(self.file.path)
+            if self.receipt and backup and not earlier:
+                self.receipt.backup = str(backup)
+            keep(self.host, self.receipt or earlier)
+            try:
+                self.file.replace(self.data, is_secret)
+            except ToolsiftError:
+                keep(self.host, earlier)
+                raise
         if self.receipt is None:
-            Receipt().discard(self.host)
+            keep(self.host, None)
         return backup
 
 

@@ -33,18 +33,19 @@ class Receipt(msgspec.Struct):
                 f"{path} is damaged. Delete it. The backups beside {host.file} have its servers."
             ) from None
 
-    def save(self, host: Host) -> None:
-        write(_path(host), msgspec.json.format(msgspec.json.encode(self)))
-
-    def discard(self, host: Host) -> None:
-        _path(host).unlink(missing_ok=True)
-
     def put_back(self, content: HostText) -> HostText:
         """A name that the user has given to another server since then stays theirs."""
         for name, source in self.taken.items():
             if name not in content.servers:
                 content = content.with_source(name, source)
         return content
+
+
+def keep(host: Host, receipt: Receipt | None) -> None:
+    if receipt:
+        write(_path(host), msgspec.json.format(msgspec.json.encode(receipt)))
+    else:
+        _path(host).unlink(missing_ok=True)
 
 
 def _path(host: Host) -> Path:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import tomlkit
 
+from gateway.config.reading import HINTS, syntax_error
 from gateway.errors import ConfigError
 from gateway.values import Json
 
@@ -38,9 +39,17 @@ class TomlText:
         return dict(_as_text(servers))
 
     def source_of(self, name: str) -> str:
-        source = "".join(self._statements[index].text for index in self._indexes_of(name))
-        is_whole = source.lstrip().startswith("[") and replace(self, text=source).servers == {name: self.servers[name]}
-        return source if is_whole else self._source(name, self._parse()[self.section][name])
+        """A server's tables, behind the comment that stands above them, if there is one."""
+        indexes = self._indexes_of(name)
+        own = [self._statements[index].text for index in indexes]
+        source = "".join(own)
+        if not source.lstrip().startswith("[") or replace(self, text=source).servers != {name: self.servers[name]}:
+            # An inline or dotted definition depends on the table around it, so it comes back as a table.
+            comments = (item.trivia.comment for text in own for key, item in tomlkit.parse(text).body if key)
+            source = self._source(name, self._parse(parse_float=tomlkit.value)[self.section][name])
+            source += "".join(comment + self._newline for comment in comments if comment)
+        above = self._statements[indexes[0] - 1].text if indexes and indexes[0] else ""
+        return above * above.startswith("#") + source
 
     def without(self, name: str) -> Self:
         own = set(self._indexes_of(name))
@@ -52,6 +61,13 @@ class TomlText:
         return self.with_source(name, self._source(name, entry))
 
     def with_source(self, name: str, source: str) -> Self:
+        """Back under its comment if a table can stand there, else last."""
+        if source.startswith("#"):
+            comment, source = source.split("\n", 1)
+            head, found, tail = self.text.partition(f"{comment}\n")
+            is_remark = any(one.text == found for one in self._statements)
+            if is_remark and re.match(r"(\s*+#.*+)*+\s*+(\[|\Z)", tail):
+                return replace(self, text=head + found + source + self._newline * (source[-1] != "\n") + tail)
         gap = self._newline * (1 if self.text.endswith("\n") else 2) if self.text else ""
         try:
             tomllib.loads(text := self.text + gap + source)
@@ -88,11 +104,12 @@ class TomlText:
         try:
             return tomllib.loads(self.text, **options)
         except (ValueError, RecursionError) as error:
-            line = "".join(re.findall(r"at line (\d+)", str(error))) or self.text.count("\n") + 1
+            line = int("".join(re.findall(r"at line (\d+)", str(error))) or self.text.count("\n") + 1)
             problem = str(error).partition(" (at ")[0]
-            is_twice = re.search("overwrite|twice|Duplicate", problem)
-            advice = "A key is given twice: keep one" if is_twice else "Check the quotes, backslashes and brackets"
-            raise ConfigError(f"{self.path}:{line}: {problem}. {advice}.") from None
+            hints = (
+                {"": "A key is given twice. Keep one."} if re.search("overwrite|twice|Duplicate", problem) else HINTS
+            )
+            raise syntax_error(problem, self.text, self.path, line - 1, hints) from None
 
     @property
     def _newline(self) -> str:

@@ -1,0 +1,124 @@
+import json
+
+import pytest
+
+from gateway.config import Caller
+from gateway.config.secrets import Secrets
+from tests.support.harness import fake, json_of, toolsift, write_config
+
+DEFAULT = Caller("default")
+
+
+@pytest.fixture(autouse=True)
+def variables(monkeypatch):
+    monkeypatch.setenv("SET", "value")
+    monkeypatch.setenv("EMPTY", "")
+    monkeypatch.setenv("NESTED", "${SET}")
+    monkeypatch.delenv("UNSET", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("a${SET}b${env:SET}", "avaluebvalue"),
+        ("${EMPTY}", ""),
+        ("${EMPTY:-other}", "other"),
+        ("${UNSET:-}", ""),
+        ("${UNSET:-${SET}}", "value"),
+        ("${SET:-${UNSET}}", "value"),
+        ('${UNSET:-{"a": 1}}', '{"a": 1}'),
+        ("${NESTED}", "${SET}"),
+        ("$${SET} $SET pa$$word", "${SET} $SET pa$$word"),
+        ("${TEAM}.db", "default.db"),
+    ],
+)
+def test_references(load, written, meant):
+    launch = load(json.dumps({"servers": {"a": {"command": "x", "args": [written]}}})).launch("a", DEFAULT)
+    assert (launch.args, launch.problem) == ((meant,), None)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ['env: {A: "${UNSET}"}', 'args: ["${UNSET:?needed}"]', "timeout_seconds: ${UNSET}", 'args: ["${input:UNSET}"]'],
+)
+def test_an_unset_variable_keeps_that_one_server_off(load, setting):
+    config = load(f"servers:\n  good: {{command: x}}\n  bad:\n    command: x\n    {setting}\n")
+    assert config.launch("good", DEFAULT).problem is None
+    problem = config.launch("bad", DEFAULT).problem
+    assert f"toolsift.yaml:5: servers.bad.{setting.split(':')[0]}" in problem
+    assert "UNSET" in problem
+
+
+def test_every_command_names_the_unset_variable(tmp_path):
+    config = write_config(tmp_path, {"good": fake(), "bad": fake(env={"TOKEN": "${UNSET}"})})
+    for command in (["tools"], ["doctor"], ["call", "bad_echo"]):
+        done = toolsift(*command, "-c", config)
+        assert done.returncode == 1
+        assert "servers.bad.env.TOKEN: the variable UNSET is not set" in done.stdout + done.stderr
+    assert json_of(json.loads(toolsift("call", "good_echo", '{"a": 1}', "--json", "-c", config).stdout)) == {"a": 1}
+
+
+def test_a_program_may_fill_in_its_own_variables(load):
+    server = {"command": "mcp-remote", "args": ["--header", "Authorization:${UNSET}"], "env": {"UNSET": "Bearer x"}}
+    launch = load(json.dumps({"mcpServers": {"a": server}})).launch("a", DEFAULT)
+    assert (launch.args[1], launch.problem) == ("Authorization:${UNSET}", None)
+
+
+def test_no_value_gets_into_what_a_model_reads(load):
+    text = "servers:\n  a:\n    command: x\n    description: ${SET}\n    env:\n      description: ${SET}\n"
+    server = load(text).settings.servers["a"]
+    assert (server.description, server.env) == ("${SET}", {"description": "value"})
+
+
+@pytest.mark.parametrize("token", ['"${UNSET}"', '"${EMPTY}"', '""', '" "', "$SET", '"${TEAM}"', '"${ SET }"', "null"])
+def test_a_token_that_is_missing_or_guessable_stops_the_start(refusal, token):
+    assert refusal(f"teams:\n  a:\n    tokens: [{token}]\n").startswith("toolsift.yaml:3: teams.a.tokens.0: ")
+
+
+WITH_FILE = 'env_file: my.env\nservers: {a: {command: x, args: ["${ONE}", "${TWO}", "${SET}"]}}'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_env_file_gives_way_to_the_environment(load, encoding):
+    lines = ["ONE = é $x#1 # a comment", "", "# another", "export TWO='a", "b'", "SET=file"]
+    assert load(WITH_FILE, my_env="\r\n".join(lines).encode(encoding)).launch("a", DEFAULT).args == (
+        "é $x#1",
+        "a\nb",
+        "value",
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("ONE=2", "already given on line 1"),
+        ('TWO="MARKER', "close any quotes"),
+        ("TWO: MARKER", "write NAME=value"),
+        ("MARKER", "write NAME=value"),
+        ("TWO=“MARKER”", "straight quotes"),
+        ('TWO="C:\\temp"', "Write each one twice"),
+    ],
+)
+def test_a_mistake_in_the_env_file(refusal, line, fix):
+    message = refusal(WITH_FILE, my_env=f"ONE=1\n\n{line}\n")
+    assert message.startswith("my.env:3: ")
+    assert fix in message
+    assert "MARKER" not in message
+
+
+def test_secrets_are_hidden_wherever_they_were_given(load):
+    servers = {
+        "a": {"command": "x", "args": ["--api-key", "first-1", "db://me:second%2F2@host"], "env": {"K": 'third"3'}},
+        "b": {"url": "https://example.com/mcp?key=fourth-4", "headers": {"Authorization": "Bearer fifth-5"}},
+    }
+    secrets = load(json.dumps({"servers": servers, "teams": {"t": {"tokens": "sixth-6"}}})).secrets
+    for secret in ("first-1", "second/2", 'third"3', 'third\\"3', "fourth-4", "fifth-5", "sixth-6"):
+        assert secret not in secrets.hide(f"it said {secret}.")
+    assert secrets.hide("--api-key at example.com") == "--api-key at example.com"
+
+
+def test_rotating_tokens_are_forgotten_after_two_turns():
+    secrets = Secrets()
+    for token in ("token-1", "token-2", "token-3"):
+        secrets.hold("zoe", [token])
+    assert secrets.hide("token-1 token-2 token-3") == "token-1 <token> <token>"

@@ -1,0 +1,59 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from gateway.cli import app
+from gateway.config import Caller, load_config
+from gateway.hosts.files import HostFile
+from gateway.hosts.known import known_hosts
+
+
+@dataclass
+class Home:
+    """A scratch home folder. Commands run in this process, for speed."""
+
+    path: Path
+
+    @property
+    def config(self):
+        return self.path / ".config/toolsift/toolsift.yaml"
+
+    def file(self, host):
+        return known_hosts()[host].file
+
+    def write(self, host, content):
+        """Text or bytes, or the servers of a JSON file."""
+        if isinstance(content, dict):
+            content = json.dumps({known_hosts()[host].section: content}, indent=2)
+        self.file(host).parent.mkdir(parents=True, exist_ok=True)
+        self.file(host).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def servers(self, host):
+        return HostFile.read(self.file(host), known_hosts()[host].section).content.servers
+
+    def run(self, *args):
+        result = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def report(self, *args):
+        return json.loads(self.run(*args, "--json"))
+
+    def imported(self):
+        return load_config(self.config).settings.servers
+
+    def launch(self, name):
+        return load_config(self.config).launch(name, Caller("default"))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    (path := tmp_path / "Zoë Müller").mkdir()
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(path / ".config"))
+    return Home(path)
