@@ -25,9 +25,9 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def portable(entry: Json) -> Json:
+def portable(original: Json) -> Json:
     """A tool, prompt, resource or template, changed only where that client would reject the list."""
-    entry = _without_nulls(entry)
+    entry: Json = _without_nulls(original)
     hints = entry.get("annotations")
     if isinstance(hints, dict) and "lastModified" in hints and not _TIMESTAMP.fullmatch(str(hints["lastModified"])):
         del hints["lastModified"]

@@ -174,6 +174,8 @@ def ask_by_result(work, params):
 
 
 def run(entries, params, as_result):
+    if params["name"] not in entries:
+        raise Refusal({"code": -32602, "message": "Unknown name"})
     work = entries[params["name"]](params)
     if not isgenerator(work):
         return as_result(work)

@@ -56,7 +56,7 @@ class McpRoutes:
                 await self.sessions.aclose()
 
     async def handle(self, surface: Surface, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
-        body, message = _parse(await read_body(receive)) if scope["method"] == "POST" else (b"", None)
+        body, message = _parse(await read_body(receive) if scope["method"] == "POST" else b"")
         is_call = self._has_short_route and _is_call(message, headers) and _is_shallow(message, body)
         if headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
             known_as = headers.get(MCP_SESSION_ID_HEADER)
