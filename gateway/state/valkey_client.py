@@ -29,7 +29,7 @@ class ValkeyClient:
         try:
             pool = ConnectionPool.from_url(
                 re.sub("^valkey", "redis", url),
-                password=settings.password and settings.password.get_secret_value(),
+                password=settings.password.get_secret_value() if settings.password else None,
                 protocol=2,
                 socket_timeout=settings.timeout_seconds,
                 socket_connect_timeout=settings.timeout_seconds,

@@ -19,7 +19,12 @@ from tests.support.needs import ROOT, missing, program
 
 pytestmark = pytest.mark.timeout(600)
 UV = find_uv_bin()
-SMOKE = ["tests/catalog", "tests/relay/test_calls.py", "tests/state/test_sqlite_faults.py", "tests/deploy/test_drain.py"]
+SMOKE = [
+    "tests/catalog",
+    "tests/relay/test_calls.py",
+    "tests/state/test_sqlite_faults.py",
+    "tests/deploy/test_drain.py",
+]
 
 
 def run(*command, **options):

@@ -22,10 +22,12 @@ from tests.support.harness import (
     served,
     stateless,
     text_of,
+    toolsift,
     write_config,
 )
+from tests.support.issuer import browser, running_issuer
 
-OPEN, LIMITED, GUARDED = "open-token-1", "limited-token-1", "guarded-token-1"
+OPEN, LIMITED, GUARDED, ALICE = "open-token-1", "limited-token-1", "guarded-token-1", "alice-token-1"
 
 
 class Service:
@@ -34,6 +36,7 @@ class Service:
     def __init__(self, folder, stack):
         self.folder, self._stack = folder, stack
         self.valkey = stack.enter_context(valkey(folder))
+        self.issuer = stack.enter_context(running_issuer())
         self._ports, self.replicas = [free_port(), free_port()], [None, None]
         for number in range(2):
             self.start(number)
@@ -47,15 +50,20 @@ class Service:
         line = shlex.join([fake()["command"], *fake()["args"]])
         servers = {
             "logged": {"command": "sh", "args": ["-c", f"tee received-$$ | {line}"]},
-            "modern": fake("--modern"),
+            "modern": fake("--modern", on_change="hold"),
+            "crm": {"url": self.issuer.mcp_url, "auth": "oauth"},
         }
         teams = {
-            "open": {"tokens": [OPEN], "servers": list(servers)},
+            "open": {"tokens": [OPEN], "servers": ["logged", "modern"]},
+            "sales": {"tokens": [{"name": "alice", "token": ALICE}], "servers": ["crm"]},
             "limited": {"tokens": [LIMITED], "servers": ["logged"], "limits": {"calls_per_minute": 2}},
             "guarded": {"tokens": [GUARDED], "servers": ["logged"], "limits": {"calls_per_minute": 1000}},
         }
         config = write_config(home, servers, teams=teams, state={"url": self.valkey.url})
         self.replicas[number] = self._stack.enter_context(served(config, port=self._ports[number]))
+
+    def command(self, *args):
+        return toolsift(*args, "--team", "open", "-c", self.folder / "replica-0/toolsift.yaml").stdout
 
     def runs(self, label, replica="*"):
         """How often each `<label>-...` has reached a server."""
@@ -92,6 +100,42 @@ def test_a_rate_limit_holds_across_both(service):
         assert not replica.call("logged_echo", token=LIMITED).get("isError")
     for door in (*service.replicas, service.balancer):
         assert "limit of 2 calls a minute" in text_of(door.call("logged_echo", token=LIMITED))
+
+
+def test_a_snapshot_taken_at_one_is_served_by_the_other(service):
+    with service.replicas[0].http(OPEN) as one, service.replicas[1].http(OPEN) as other:
+        taken = one.get("/v1/anthropic/tools?partial=false").json()
+        assert (
+            other.get("/v1/anthropic/tools", params={"snapshot": taken["snapshot"]}).json()["tools"] == taken["tools"]
+        )
+
+
+def test_one_approval_reaches_both(service):
+    def can_call(replica):
+        return "result" in replica.post("tools/call", {"name": "modern_later"}, token=OPEN).json()
+
+    for replica in service.replicas:
+        replica.call("modern_add_tool", {"name": "later"}, token=OPEN)
+    eventually(lambda: all("holding back later" in replica.log for replica in service.replicas))
+    assert not any(map(can_call, service.replicas))
+    eventually(lambda: "later" in service.command("review", "--approve"))
+    eventually(lambda: all(map(can_call, service.replicas)))
+
+
+def test_a_sign_in_at_one_holds_at_the_other(service):
+    one, other = service.replicas
+    link = re.search(r"http\S+", text_of(one.call("crm_whoami", token=ALICE)))[0]
+    with browser("alice") as tab:
+        tab.get(link)
+        assert "Signed in to crm" in tab.post(link, data={"token": ALICE}).text
+    eventually(lambda: text_of(other.call("crm_whoami", token=ALICE)) == "alice")
+
+
+def test_usage_is_the_sum_of_both(service):
+    missed = ["giraffe", "okapi"]
+    for replica, query in zip(service.replicas, missed, strict=True):
+        replica.call("search_tools", {"query": query}, token=OPEN)
+    eventually(lambda: all(map(service.command("insights", "--json").count, missed)))
 
 
 def test_a_modern_servers_question_is_answered_through_the_other(service):
