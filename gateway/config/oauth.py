@@ -1,6 +1,6 @@
 """A server's `auth`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
@@ -20,10 +20,14 @@ HOSTS_SPELLINGS = {
 class OAuthConfig(Section):
     """How the gateway signs in to a server. `auth: oauth` takes every default."""
 
+    foreign_keys: ClassVar[frozenset[str]] = frozenset(
+        {"enabled", "authorizationUrl", "tokenUrl", "authServerMetadataUrl"}
+    )
+
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
     """A person signs in, or the gateway does so in its own name."""
     scopes: Scopes | None = None
-    """The default is what the server asks for."""
+    """The default is what the server asks for; with client credentials, what the issuer gives unasked."""
     issuer: str | None = Field(default=None, pattern=r"^(https?://|\$\{)")
     """The authorization server. The default is the one that the server names."""
     client_id: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import httpx2
@@ -23,21 +23,25 @@ from gateway.errors import CallError
 from gateway.values import Json
 from gateway.wire.dispatcher import Params
 
+if TYPE_CHECKING:
+    from gateway.downstream.oauth.sign_in import SignIn
+
 OUTPUT_BYTES = 16_000
 
 
 class Attempt:
     """One try at a connection, with all that is needed to say afterwards what went wrong."""
 
-    def __init__(self, launch: Launch, trees: Trees, auth: httpx2.Auth | None, *, probe: bool, sse: bool) -> None:
+    def __init__(self, launch: Launch, trees: Trees, sign_in: "SignIn | None", *, probe: bool, sse: bool) -> None:
         self.launch, self.probe, self.sse = launch, probe and not sse, sse
         self.output = b""
         self.session: Session | None = None
-        self._trees, self._auth, self._remote = trees, auth, Remote(launch, auth)
+        self._trees, self._sign_in, self._remote = trees, sign_in, Remote(launch, sign_in)
         self._channel: Channel | None = None
 
     @asynccontextmanager
     async def connect(self, on_event: Callable[[ServerEvent], None]) -> AsyncIterator[Session]:
+        self._forget_missed_sign_in()
         async with self._transport() as channel, anyio.create_task_group() as group:
             self._channel = channel
             await group.start(self._dispatch, channel)
@@ -47,6 +51,7 @@ class Attempt:
                 self.session = session = era(self.launch, channel, hello, on_event)
                 await session.begin()
                 yield session
+                self._forget_missed_sign_in()
             finally:
                 channel.ended.set()
                 group.cancel_scope.cancel()
@@ -59,20 +64,20 @@ class Attempt:
             return None
         refusal = self._remote.refusal
         if refusal and refusal.status_code in (400, 404, 405) and self.launch.type is None and not self.sse:
-            return Attempt(self.launch, self._trees, self._auth, probe=False, sse=True)
+            return Attempt(self.launch, self._trees, self._sign_in, probe=False, sse=True)
         if self.probe and self._channel and isinstance(_root(error), ConnectionClosedError):
             # The probe itself may have killed it.
-            return Attempt(self.launch, self._trees, self._auth, probe=False, sse=False)
+            return Attempt(self.launch, self._trees, self._sign_in, probe=False, sse=False)
         return None
 
     def explain(self, error: BaseException | None) -> str:
         cause = _root(error) if error else None
-        if isinstance(cause, CallError) and self._auth:
+        if isinstance(cause, CallError) and self._sign_in:
             return str(cause)
         response = cause.response if isinstance(cause, httpx2.HTTPStatusError) else self._remote.refusal
         if response is not None:
             advice = ". Check its credentials" if response.status_code in (401, 403) else ""
-            if not self._auth and "resource_metadata" in response.headers.get("www-authenticate", ""):
+            if not self._sign_in and "resource_metadata" in response.headers.get("www-authenticate", ""):
                 advice += ", or give it `auth: oauth` to sign in"
             return f"it answered HTTP {response.status_code} {response.reason_phrase}{advice}"
         if isinstance(cause, TimeoutError):
@@ -86,6 +91,11 @@ class Attempt:
         if cause is None or isinstance(cause, ConnectionClosedError):
             return "it closed the connection"
         return str(cause) if isinstance(cause, CallError) else repr(cause)
+
+    def _forget_missed_sign_in(self) -> None:
+        """That one call lacked a permission must not be taken for the reason why the server is away."""
+        if self._sign_in:
+            self._sign_in.missed.clear()
 
     def _transport(self) -> AbstractAsyncContextManager[Channel]:
         if self.launch.command:
@@ -103,20 +113,23 @@ class Attempt:
 
         async with anyio.create_task_group() as group:
             group.start_soon(hang_up)
-            await channel.dispatcher.run(self._on_request, _ignore, self._on_notification, task_status=task_status)
+            await channel.dispatcher.run(self._on_request, self._on_log, self._on_notification, task_status=task_status)
             channel.ended.set()
 
     async def _on_request(self, context: object, method: str, params: Params) -> Json:
         return await self.session.on_request(method, dict(params or {})) if self.session else {}
 
     def _on_notification(self, method: str, params: Params) -> bool:
+        if method == "notifications/message" and self._channel and self._channel.is_http:
+            return False
         if self.session:
             self.session.on_notification(method, params)
         return True
 
-
-async def _ignore(*_: object) -> None:
-    pass
+    async def _on_log(self, context: object, method: str, params: Params) -> None:
+        """Unlike `_on_notification`, this runs in the context of the request on whose stream the line came."""
+        if self.session:
+            self.session.on_notification(method, params)
 
 
 def _root(error: BaseException) -> BaseException:

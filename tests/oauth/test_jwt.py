@@ -1,6 +1,7 @@
 """Callers with a JWT, and what tells a client how to get one."""
 
 import time
+from base64 import urlsafe_b64encode
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -105,6 +106,7 @@ def test_only_the_issuers_keys_can_sign(gateway, provider):
         good.rpartition(".")[0] + ".",
         "a.b.c",
         "..",
+        urlsafe_b64encode(b"[" * 9000).decode() + ".e30.e30",
     ]
     assert [status(gateway, token) for token in forged] == [401] * len(forged)
     assert good not in gateway.log

@@ -150,3 +150,20 @@ def test_on_a_gateway_without_credentials_the_link_leads_straight_to_the_issuer(
         with browser() as tab:
             tab.get(re.search(r"http\S+", whoami(gateway, None, "my-crm-eu"))[0]).raise_for_status()
         assert whoami(gateway, None, "my-crm-eu") == "alice"
+
+
+def test_behind_a_proxy_with_tls_and_a_path(issuer, tmp_path):
+    public = "https://tools.example.test/gateway"  # only a name: the test itself plays the proxy
+    servers, teams = {"crm": {"url": issuer.mcp_url, "auth": "oauth"}}, {"red": {"servers": "crm", "tokens": "key-red"}}
+    with served(write_config(tmp_path, servers, teams=teams, public_url=public)) as gateway, gateway.http() as proxy:
+        proxy.headers.update({"Host": "tools.example.test", "Origin": "https://tools.example.test"})
+        link = re.search(r"http\S+", whoami(gateway, "key-red"))[0]
+        assert link.startswith(f"{public}/")
+        away = proxy.post(link.removeprefix(public), data={"token": "key-red"})
+        cookie = away.headers["set-cookie"]
+        assert cookie.startswith("__Host-") and "Secure" in cookie and "HttpOnly" in cookie
+        with browser(follow_redirects=False) as tab:
+            way_back = tab.get(away.headers["location"]).headers["location"]
+        assert way_back.startswith(f"{public}/")
+        proxy.get(way_back.removeprefix(public), headers={"Cookie": cookie.partition(";")[0]}).raise_for_status()
+        assert whoami(gateway, "key-red") == "alice"

@@ -65,6 +65,7 @@ async def test_a_running_gateway_waits_quietly_and_takes_up_a_login_from_another
 
         assert "has revoked" in toolsift("logout", "crm", "-c", config).stdout
         assert "needs a sign-in" in text_of(await client.call_tool("crm_whoami", {}))
+    assert "No such sign-in" in toolsift("logout", "crm", "-c", config).stderr
 
 
 def test_an_expired_token_is_refreshed_after_a_restart_and_only_once_between_replicas(issuer, tmp_path):

@@ -24,7 +24,7 @@ from gateway.downstream.oauth import LINK_PATH, SignIns
 from gateway.downstream.oauth.settings import explain, server_settings
 from gateway.downstream.oauth.store import TokenStore
 from gateway.downstream.remote import plain_client
-from gateway.errors import Unavailable
+from gateway.errors import NotFound, Unavailable
 from gateway.state import StoreError
 from gateway.values import compact, digest
 
@@ -94,6 +94,8 @@ class SignIn(httpx2.Auth):
         """Forget the tokens. True if the issuer has revoked them too."""
         async with self._explained() as user:
             await self._sign_ins.data.delete("challenges", [self._key])
+            if await user.get_tokens() is None and not (await user.status()).failure:
+                raise NotFound(f"No such sign-in to `{self._launch.server}` is stored. Check --team and --user.")
             return await user.delete_tokens()
 
     @property

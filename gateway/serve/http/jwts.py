@@ -1,5 +1,6 @@
 """Callers who bring a JWT from the identity provider."""
 
+import logging
 import re
 import time
 from contextlib import suppress
@@ -12,6 +13,8 @@ from gateway.config.identity import JwtConfig, claim
 from gateway.config.resolved import user_of_jwt
 from gateway.serve.http.keys import Keys
 from gateway.serve.http.passes import Pass, TooFewScopes, Unproven
+
+logger = logging.getLogger(__name__)
 
 CLOCK_SKEW_SECONDS = 60
 """How far the issuer's clock may be ahead. A token is never taken after its expiry."""
@@ -35,6 +38,8 @@ class Jwts:
         self._public_url = (config.settings.public_url or "").rstrip("/")
         self._keys: Keys = before._keys if before and before._keys.config == settings else Keys(settings)
         self._passes: dict[str, Pass] = {}
+        for name in (settings.teams or {}).keys() - config.teams.keys():
+            logger.warning("`jwt.teams` names `%s`, but there is no such team.", name)
 
     async def check(self, token: str, token_hash: str) -> Pass:
         found = self._passes.get(token_hash)
