@@ -141,6 +141,20 @@ def test_a_token_that_the_server_repeats_reaches_no_output(issuer, tmp_path):
     assert not [token for token in issuer.issued if token in output + reason + gateway.log + cache]
 
 
+def test_a_refusal_does_not_print_an_allowed_servers_credentials(issuer, tmp_path):
+    allowed = {"url": issuer.mcp_url, "headers": {"Authorization": f"Bearer {SECRET}"}}
+    servers, teams = (
+        {"crm": allowed, "other": {"url": issuer.mcp_url}},
+        {"red": {"servers": "crm", "tokens": "key-red"}},
+    )
+    with served(write_config(tmp_path, servers, teams=teams, log={"level": "debug"})) as gateway:
+        refusal = gateway.post("tools/call", {"name": "other_whoami"}, token="key-red").text
+        with gateway.http("key-red") as http:
+            status = http.get("/").text + gateway.post("tools/list", path="/mcp/servers/other", token="key-red").text
+    assert "other_whoami" in refusal and "crm" in status
+    assert SECRET not in refusal + status + gateway.log
+
+
 def test_a_server_that_wants_a_sign_in_says_how_to_configure_one(issuer, tmp_path):
     config = config_for(issuer, tmp_path, None)
     assert "`auth: oauth`" in toolsift("tools", "-c", config).stderr
