@@ -72,7 +72,10 @@ def _show_team(name: str | None, checkups: list["Checkup"]) -> None:
     ]
     print_table(("Server", "Start", "Protocol", "Tools", "Tokens"), rows)
     tools, tokens = sum(one.tools for one in checkups), sum(one.tokens for one in checkups)
-    say(f"{tools:,} tools, about {tokens:,} tokens if all were listed (at four bytes a token).", "dim")
+    say(
+        f"{tools:,} tool{'s' * (tools != 1)}, about {tokens:,} tokens if all were listed (at four bytes a token).",
+        "dim",
+    )
     if tools > CODEX_MAX_TOOLS:
         say(f"Codex takes at most {CODEX_MAX_TOOLS:,} tools. Install there with --surface search.")
     for checkup in checkups:

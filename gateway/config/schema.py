@@ -12,6 +12,7 @@ from gateway.config.servers import ServerConfig
 from gateway.config.settings import Settings
 
 ANYTHING: JsonSchemaValue = {}
+SCALARS = ["string", "number", "boolean"]
 VARIABLE = {"type": "string", "pattern": r"\$\{"}
 NUMBER_AS_TEXT = {"type": "string", "pattern": r"\$\{|^[-+0-9._eE]+$"}
 BOOLEAN_AS_TEXT = {"type": "string", "pattern": r"\$\{|^(true|false|True|False|TRUE|FALSE|yes|no|on|off|0|1)$"}
@@ -24,10 +25,13 @@ REMARK = f"^({'|'.join(REMARKS).replace('$', '[$]')})"
 
 
 class _Lenient(GenerateJsonSchema):
-    def str_schema(self, schema: Any) -> JsonSchemaValue:
-        """A number or a boolean is read as the text that was typed."""
-        strict = super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
-        return _either(strict, VARIABLE) if "pattern" in strict else strict
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        """A number or a boolean is read as the text that was typed, also in a secret or a path."""
+        inner = super().generate_inner(schema)
+        if inner.get("type") != "string" or "enum" in inner:
+            return inner
+        text = {key: value for key, value in inner.items() if key != "format"} | {"type": SCALARS}
+        return _either(text, VARIABLE) if "pattern" in text else text
 
     def bool_schema(self, schema: Any) -> JsonSchemaValue:
         return _either({"enum": [True, False]}, BOOLEAN_AS_TEXT)
@@ -45,7 +49,7 @@ class _Lenient(GenerateJsonSchema):
         """What is rewritten before validation has a short form: one piece of text."""
         full = super().function_before_schema(schema)
         is_section = schema["schema"]["type"] == "model-fields"
-        return full if is_section else _either(full, {"type": ["string", "number", "null"]})
+        return full if is_section else _either(full, {"type": [*SCALARS, "null"]})
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """A key without a value counts as left out."""

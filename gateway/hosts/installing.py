@@ -114,7 +114,7 @@ def fronted_by(config: Config, team: str, host: Host) -> Judge:
         key = granted.get(identity(server.model_copy(update=filled | {"args": tuple(filled["args"])})))
         if key is None:
             differs = "the gateway's server of that name differs; --take takes it out all the same"
-            return differs if name in config.teams[team].servers else f"it is not in {config.path.name}"
+            return differs if name in config.teams[team].servers else f"{config.path.name} does not run it"
         problem = config.launch(key, Caller(team)).problem
         return problem and f"the gateway cannot start it yet. {problem.rstrip('.')}"
 

@@ -8,21 +8,23 @@ from urllib.parse import quote, urlsplit
 
 from gateway.config import Config
 from gateway.config.loading import variables_from_outside
+from gateway.downstream.process import MACHINE_SETTINGS
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.hosts.known import Host
 from gateway.values import Json
 
+CARRIED = ("XDG_STATE_HOME", *(name for name in MACHINE_SETTINGS if not name.startswith(("LANG", "LC_", "TZ", "TMP"))))
+"""Where sign-ins are kept, and how launchers download here. A proxy's address stays out if it has a password."""
 CODEX_START_SECONDS = 60
 CODEX_CALL_SECONDS = 3600
 """Codex's own limits are shorter than a server's may be, and the gateway enforces each server's."""
 
 
 def local_entry(host: Host, config: Config, team: str | None, is_full: bool) -> Json:
-    """Desktop apps get a short PATH, so the entry carries this terminal's, with which the servers were found."""
+    """Desktop apps get a short PATH and no shell's settings, so the entry carries those with which `doctor` ran."""
     folders = (folder for folder in os.get_exec_path() if Path(folder).is_absolute() and os.path.isdir(folder))  # noqa: PTH112
     env = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
-    if state := os.environ.get("XDG_STATE_HOME"):  # or the host's gateway would miss what `login` and `review` save
-        env["XDG_STATE_HOME"] = state
+    env |= {name: value for name in CARRIED if (value := os.environ.get(name)) and "@" not in value}
     args = ["serve", "-c", str(config.path), *(["--team", team] if team else []), *["--full"] * is_full]
     entry = _in_dialect(host, "stdio", {"command": _program(), "args": args, "env": env})
     if host.name == "codex" and (names := variables_from_outside(config.path)):

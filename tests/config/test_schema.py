@@ -41,7 +41,7 @@ def test_the_examples_fit(path):
         "servers: {a: {command: x, timeout_seconds: '${T:-5}', disabled: '${D:-no}', isolation: '${I:-team}'}}",
         "servers: {a: {command: x, configs: {t: {keywords: grep, input_examples: [{n: 1}]}, u: }}}",
         "{servers: {a: {command: x}}, teams: {t: {tokens: secret, servers: [a]}, u: {servers: a}, v: }}",
-        "{servers: {a: {command: x}}, teams: {t: {tokens: [12345, {name: zoe, token: x}], servers: {a: }}}}",
+        "{servers: {a: {command: x}}, teams: {t: {tokens: [12345, {name: zoe, token: 678}], servers: {a: }}}}",
         "{teams: teams, team_files: {'*': {variables: A_*}}, http: {port: '8080', allowed_hosts: example.com}}",
         "{x-base: &base {command: x}, servers: {a: {<<: *base, _note: 1}}, public_url: '${U:-https://example.com}'}",
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from gateway.config import Caller
 from gateway.config.secrets import Secrets
-from tests.support.harness import fake, json_of, toolsift, write_config
+from tests.support.harness import eventually, fake, json_of, served, toolsift, write_config
 
 DEFAULT = Caller("default")
 
@@ -104,6 +104,18 @@ def test_a_mistake_in_the_env_file(refusal, line, fix):
     assert message.startswith("my.env:3: ")
     assert fix in message
     assert "MARKER" not in message
+
+
+def test_a_changed_env_file_restarts_only_the_server_that_uses_it(tmp_path):
+    (env_file := tmp_path / "my.env").write_text("ONE=old")
+    config = write_config(tmp_path, {"user": fake(env={"KEY": "${ONE}"}), "other": fake()}, env_file="my.env")
+    with served(config) as gateway:
+        assert json_of(gateway.call("user_whoami"))["env"]["KEY"] == "old"
+        pid = json_of(gateway.call("other_whoami"))["pid"]
+        env_file.write_text("ONE=newer")
+        eventually(lambda: "Reloaded" in gateway.log)
+        assert json_of(gateway.call("user_whoami"))["env"]["KEY"] == "newer"
+        assert json_of(gateway.call("other_whoami"))["pid"] == pid
 
 
 def test_secrets_are_hidden_wherever_they_were_given(load):

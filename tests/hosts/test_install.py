@@ -116,10 +116,14 @@ def test_a_file_that_changes_meanwhile_is_left_alone(home, cursor):
 
 def test_variables_of_the_shell_are_passed_on_or_pointed_out(home, monkeypatch):
     monkeypatch.setenv("FROM_SHELL", "1")
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", "/etc/company.pem")
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:secret@localhost")
     home.write("claude-code", {"a": {"command": "x", "env": {"KEY": "secret", "B": "${FROM_SHELL}"}}})
     home.run("init")
     assert home.report("install", "codex")["entry"]["env_vars"] == ["FROM_SHELL"]
     assert "FROM_SHELL" in home.report("install", "claude-desktop")["notes"][0]
+    env = home.servers("claude-desktop")["toolsift"]["env"]
+    assert (env["NODE_EXTRA_CA_CERTS"], env.get("HTTPS_PROXY")) == ("/etc/company.pem", None)
 
 
 @pytest.mark.parametrize(
