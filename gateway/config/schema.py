@@ -17,7 +17,7 @@ VARIABLE = {"type": "string", "pattern": r"\$\{"}
 NUMBER_AS_TEXT = {"type": "string", "pattern": r"\$\{|^[-+0-9._eE]+$"}
 BOOLEAN_AS_TEXT = {"type": "string", "pattern": r"\$\{|^(true|false|True|False|TRUE|FALSE|yes|no|on|off|0|1)$"}
 RESPELLED: dict[type, tuple[str, ...]] = {
-    ServerConfig: ("serverUrl", "transport", "transportType", "enabled", "timeout", "oauth"),
+    ServerConfig: ("serverUrl", "transport", "transportType", "enabled", "timeout", "oauth", "disabledTools"),
     oauth.OAuthConfig: (*oauth.HOSTS_SPELLINGS, "callbackPort"),
 }
 """Hosts' keys that a section's `respell` understands. Editors accept them, and suggest ours."""

@@ -43,6 +43,17 @@ class Secrets:
         self._lasting |= other._lasting
         self._longest_first = None
 
+    def credentials_in(self, definition: str) -> "Secrets":
+        """Only what is surely a credential, and either stands in this text or came from a sign-in.
+
+        For a server's answer to a caller: it should stay as it is, and must not confirm a guess at another secret.
+        """
+        own = Secrets(
+            {text: name for text, name in self._lasting.items() if text in definition and SECRET_NAME.search(name)}
+        )
+        own._held = self._held
+        return own
+
     def hide(self, text: str) -> str:
         if (known := self._longest_first) is None:
             held = [pair for sets in list(self._held.values()) for forms in sets for pair in forms.items()]
@@ -94,7 +105,8 @@ def _named(values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for name, value in values.items():
         if SECRET_NAME.search(name) or not Path(value).is_absolute():
             without_scheme = re.sub(r"^(bearer|basic|token) +", "", value, flags=re.I)
-            yield from ((secret, f"${{{name}}}") for secret in (without_scheme, *in_urls(value)))
+            yield without_scheme, f"${{{name}}}"
+            yield from ((secret, "<secret>") for secret in in_urls(value))
 
 
 def in_command_line(words: list[str]) -> Iterator[str]:

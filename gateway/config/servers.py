@@ -86,6 +86,10 @@ class ServerConfig(Rules):
             written["type"] = TRANSPORTS.get(kind.lower(), kind.lower())
         if (enabled := written.pop("enabled", None)) is not None:
             written.setdefault("disabled", not _parse(bool, enabled, "enabled", "true or false"))
+        for tool in _parse(list[str], written.pop("disabledTools", None) or [], "disabledTools", "a list of names"):
+            written["configs"] = _parse(dict, written.get("configs") or {}, "configs", "a mapping") | {
+                tool: {"enabled": False}
+            }
         if (timeout := written.pop("timeout", None)) is not None:
             # Hosts disagree on the unit, but nobody means under a second or over a quarter of an hour of silence.
             number = _parse(float, timeout, "timeout", "a number; better, use `timeout_seconds`")

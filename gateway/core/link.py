@@ -1,7 +1,8 @@
 """One caller's use of one server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from secrets import token_urlsafe
 from weakref import WeakValueDictionary
@@ -17,8 +18,8 @@ from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Owner, Pool
 from gateway.downstream.server import Server
 from gateway.downstream.session import QUESTION_SECONDS
-from gateway.errors import Overloaded
-from gateway.state import Store
+from gateway.errors import Interrupted, Overloaded
+from gateway.state import Store, StoreError
 from gateway.values import Json, digest
 
 USER_IDLE_SECONDS = 30 * 60
@@ -140,13 +141,23 @@ class Link:
         """A pending question's state stays here. The client gets a handle that is of use to no other caller."""
         handle = token_urlsafe(24)
         entry = {self._state_key(handle): msgspec.json.encode(state)}
-        await self._shared.data.put("questions", entry, seconds=QUESTION_SECONDS)
+        with _store_needed():
+            await self._shared.data.put("questions", entry, seconds=QUESTION_SECONDS)
         return handle
 
     async def _recall_state(self, handle: object) -> object:
-        for state in (await self._shared.data.get("questions", [self._state_key(handle)])).values():
-            return msgspec.json.decode(state)
+        with _store_needed():
+            for state in (await self._shared.data.get("questions", [self._state_key(handle)])).values():
+                return msgspec.json.decode(state)
         raise MCPError(INVALID_PARAMS, "Invalid or expired requestState.")
 
     def _state_key(self, handle: object) -> str:
         return digest([self.caller, self.key, handle])
+
+
+@contextmanager
+def _store_needed() -> Iterator[None]:
+    try:
+        yield
+    except StoreError:
+        raise Interrupted("The server asked a question, which cannot be kept just now. Try again shortly.") from None

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from mcp.shared.exceptions import MCPError
@@ -27,7 +27,7 @@ from gateway.errors import CallError, Interrupted, Unavailable
 from gateway.state import Store
 from gateway.tasks import Tasks, wait_for
 from gateway.text import last_lines, printable
-from gateway.values import Json
+from gateway.values import Json, compact, with_texts
 
 if TYPE_CHECKING:
     from gateway.downstream.oauth.sign_in import SignIn
@@ -133,9 +133,12 @@ class Server:
         """A request is repeated, once, only if it provably did not reach the server."""
         try:
             try:
-                return await (await self.ready()).request(method, params, origin)
+                result = await (await self.ready()).request(method, params, origin)
             except NotDelivered:
-                return await (await self.ready()).request(method, params, origin)
+                result = await (await self.ready()).request(method, params, origin)
+            return self._without_credentials(result) if result.get("isError") else result
+        except MCPError as error:
+            raise MCPError(error.code, *self._without_credentials([error.message, error.data])) from None
         except NotDelivered as error:
             raise Unavailable(f"The server `{self.launch.server}` is unavailable: {error}.") from None
         except Interrupted as error:
@@ -143,6 +146,10 @@ class Server:
             raise Interrupted(f"{message} Check before repeating it.") from None
         finally:
             self.used_at = monotonic()
+
+    def _without_credentials(self, failure: Any) -> Any:
+        """A server that fails often repeats what it was given, which is not the caller's to see."""
+        return with_texts(failure, self._commons.secrets.credentials_in(compact(self.launch)).hide)
 
     async def subscribe(self, uri: str, listener: Listener) -> None:
         await self._subscriptions.add(await self.ready(), uri, listener)

@@ -35,7 +35,7 @@ def planted(folder):
             "url": "http://127.0.0.1:9/mcp",
             "auth": {"client_id": "c", "issuer": "http://127.0.0.1:9", "client_secret": f"{MARK}-client"},
         },
-        "works": fake(env=env),
+        "works": fake(env=env | {"API_KEY": f"{MARK}-key"}),
     }
     tokens = [f"{MARK}-token", {"name": "other", "file": "token"}]
     teams = {
@@ -66,6 +66,13 @@ def test_a_serving_gateway_shows_no_secret(tmp_path):
     with served(config) as gateway, gateway.http(token) as http:
         said = [gateway.call("call_tool", {"name": f"{server}_x"}, token=token) for server in servers]
         said += [gateway.call("search_tools", {"query": "echo"}, token=token)]
+        failure = {"content": [{"type": "text", "text": f"bad key {MARK}-key"}], "isError": True}
+        said += [gateway.call("works_reply", {"result": failure}, token=token)]
+        said += [
+            gateway.call(
+                "works_reply", {"error": {"code": -32602, "message": "no", "data": f"{MARK}-key"}}, token=token
+            )
+        ]
         said += [gateway.call("works_crash", {"words": f"{MARK}-literal"}, token=token)]
         said += [gateway.post("tools/list", path=f"/mcp/servers/{key}", token=token).text for key in servers]
         said += [gateway.post("tools/list", token=f"{MARK}-wrong").text]
