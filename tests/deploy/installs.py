@@ -130,6 +130,10 @@ def test_the_images_install_steps_and_entry_point_with_the_compose_config(tmp_pa
     config, secrets = Path(env["TOOLSIFT_CONFIG"]), tmp_path / "run/toolsift"
     for folder in (config.parent, secrets, Path(env["HOME"]), tmp_path / "workspace"):
         folder.mkdir(parents=True)
+    Path(env["HOME"], ".cache").mkdir()
+    for downloads in (".cache/uv", ".npm"):
+        (Path.home() / downloads).mkdir(parents=True, exist_ok=True)
+        Path(env["HOME"], downloads).symlink_to(Path.home() / downloads)
     config.write_text(moved((ROOT / "deploy/compose/toolsift.yaml").read_text(), tmp_path))
     run("sh", ROOT / "deploy/compose/make-secrets.sh", secrets)
     tokens = dict(line.split("=") for line in (secrets / "env").read_text().split())
@@ -141,6 +145,8 @@ def test_the_images_install_steps_and_entry_point_with_the_compose_config(tmp_pa
     with served(config, command=entry_point, env=env) as gateway:
         health_check = instructions["HEALTHCHECK"].partition("CMD")[2].replace("http://127.0.0.1:8765", gateway.url)
         eventually(lambda: subprocess.run(json.loads(health_check), env=env, capture_output=True).returncode == 0)
+        with gateway.http(tokens["METRICS_TOKEN"]) as http:
+            eventually(lambda: len(re.findall(r"server_up{.*} 1", http.get("/metrics/all").text)) == 5, 300)
         note = {"path": str(tmp_path / "workspace/note"), "content": "hello"}
         assert not gateway.call("files_write_file", note, **platform).get("isError")
         assert text_of(gateway.call("files_read_text_file", {"path": note["path"]}, **support)) == "hello"

@@ -1,6 +1,7 @@
 """What SIGTERM does to requests that are under way."""
 
 import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -58,6 +59,20 @@ def test_a_request_whose_body_is_still_coming_is_answered(tmp_path):
             connection.sendall(content)
             reply = connection.makefile("rb").read()
     assert json_of(json.loads(reply.partition(b"\r\n\r\n")[2])["result"]) == {"late": True}
+
+
+def test_connections_that_wait_to_be_accepted_are_answered(tmp_path):
+    with served(write_config(tmp_path, {})) as gateway:
+        gateway.post("tools/list")
+        gateway.process.send_signal(signal.SIGSTOP)
+        waiting = [socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), PATIENCE) for _ in range(100)]
+        for connection in waiting:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        gateway.process.terminate()
+        gateway.process.send_signal(signal.SIGCONT)
+        for connection in waiting:
+            with connection:
+                assert connection.recv(12) == b"HTTP/1.1 200"
 
 
 def test_a_call_that_outlasts_the_drain_is_cut_off(tmp_path):
