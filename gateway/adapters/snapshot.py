@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from gateway.adapters import claude, responses
-from gateway.adapters.helpers import READ_RESULT_TOOL
 from gateway.adapters.offers import Offer, Offers, guidance
 from gateway.adapters.options import ClaudeOptions, Options
 from gateway.catalog import Catalog
+from gateway.core.results import READ_RESULT_TOOL
 from gateway.state import StoreError
 
 FORMAT_VERSION = 1

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 from mcp.shared.exceptions import MCPError
 
 from gateway.adapters.content import Part, parts_of
-from gateway.adapters.helpers import read_result
 from gateway.adapters.offers import Offer, once
 from gateway.adapters.options import BadRequest
 from gateway.catalog.arguments import unquoted
@@ -59,7 +58,7 @@ class Turn:
         if arguments is None:
             return Outcome([f"The arguments must be one JSON object. {name} was not called."], is_error=True)
         try:
-            result = await (read_result(self.team, arguments) if name == "read_result" else self._call(name, arguments))
+            result = await self._call(name, arguments)
         except ToolsiftError as error:
             return Outcome([str(error)], is_error=True)
         except MCPError as error:
@@ -85,6 +84,8 @@ class Turn:
         return Hits(hits[: request.limit], " ".join(notes), "\n".join(details))
 
     async def _call(self, name: str, arguments: Json) -> Json:
+        if name == "read_result":
+            return await self.team.results.answer(arguments)
         own = offer.own_arguments(arguments) if (offer := self.offers.get(name)) else arguments
         result = await self.team.call(Call(name, own, Origin(self._client)))
         return await self.team.results.abridge(result) if self.cuts_results else result

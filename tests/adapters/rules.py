@@ -57,7 +57,7 @@ def _check_keys(schema, root):
             require(value.removeprefix("#/$defs/") in root.get("$defs", ()), "dangling reference", value)
         if keyword in ("properties", "$defs", "patternProperties", "dependentSchemas"):
             _check_keys(list(value.values()), root)
-        elif keyword not in ("default", "examples", "const", "enum", "dependentRequired"):
+        elif re.fullmatch(r"(additional|unevaluated)Properties|.*[iI]tems|(all|any|one)Of|not|if|then|else", keyword):
             _check_keys(value, root)
 
 

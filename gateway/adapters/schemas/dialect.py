@@ -16,13 +16,12 @@ MODERN = "https://json-schema.org/draft/2020-12/schema"
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _SCAFFOLDING = frozenset(
-    {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"}
+    {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"}
+    | {"$defs", "definitions", "components"}
 )
 _ANNOTATIONS: dict[str, type] = {
     **dict.fromkeys(("title", "description", "$comment", "format"), str),
     **dict.fromkeys(("deprecated", "readOnly", "writeOnly"), bool),
-    "default": object,
-    "examples": object,
 }
 _TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object", "list": "array"}
 
@@ -50,8 +49,6 @@ class _References:
         if isinstance(schema.get("$id"), str) and schema is not self._root:
             scope = self._within(schema, scope)
         reference = next((schema[keyword] for keyword in _REFERENCES if keyword in schema), None)
-        if reference and "draft-0" in self._dialect:  # these drafts ignore what stands beside a reference
-            schema = {keyword: value for keyword, value in schema.items() if keyword in _ANNOTATIONS}
         node = _tidied(schema)
         for update in (_types, _bounds, _tuples, _required, _dependencies, _pattern):
             node = update(node)
@@ -73,7 +70,10 @@ class _References:
         return Registry().resolver_with_root(self._resource(self._root))
 
     def _within(self, schema: Json, scope: Any) -> Any:
-        return (scope or self._outermost()).in_subresource(self._resource(schema))
+        try:
+            return (scope or self._outermost()).in_subresource(self._resource(schema))
+        except (ValueError, AttributeError):  # an `$id` that is no URI names nothing
+            return scope
 
     def _resource(self, schema: Json) -> Resource[Any]:
         return specification_with(self._dialect, default=DRAFT202012).create_resource(schema)

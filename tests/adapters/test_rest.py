@@ -1,0 +1,86 @@
+import pytest
+from jsonschema import Draft202012Validator
+
+from gateway.serve.http.rest import ROUTES
+from tests.adapters.messages import referenced, uses
+
+ECHO = uses(("fake_echo", {"n": 1}))
+CALL = {"type": "function_call", "call_id": "1", "name": "fake_echo", "arguments": "{}"}
+
+
+@pytest.fixture(scope="module")
+def http(sidecar):
+    with sidecar.http("team-secret") as http:
+        yield http
+
+
+@pytest.fixture(scope="module")
+def description(http):
+    return http.get("/v1/openapi.json").json()
+
+
+@pytest.mark.parametrize("body", [ECHO, ECHO | {"id": "msg_1", "type": "message"}, {"message": ECHO}, ECHO["content"]])
+def test_a_message_may_come_in_any_of_its_forms(http, body):
+    result = {"type": "tool_result", "tool_use_id": "toolu_0", "content": [{"type": "text", "text": '{"n": 1}'}]}
+    assert http.post("/teams/ops/v1/anthropic/tool_results", json=body).json() == {"role": "user", "content": [result]}
+
+
+def test_without_a_snapshot_the_current_catalog_answers(http):
+    message = uses(("search_tools", {"query": "plan task"}), ("odd_spaced", {"task_name": "x"}), ("fake_crash", {}))
+    answer = http.post("/v1/anthropic/tool_results", json=message).json()
+    assert referenced(answer)[0] == "odd_spaced"
+    assert len(answer["content"]) == 2
+    assert "task name" in answer["content"][1]["content"][0]["text"]
+    search = {"type": "tool_search_call", "execution": "client", "call_id": "1", "arguments": {"pattern": "("}}
+    output, note = http.post("/v1/openai/tool_results", json={"output": [search]}).json()["input"]
+    assert (output["tools"], note["content"]) == ([], "The tool search failed: invalid_tool_input.")
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "words"),
+    [
+        ("GET", "/v1/anthropic/tools?search=regex&cache=false", None, 200, "tool_search_tool_regex"),
+        ("GET", "/v1/openai/tools", None, 200, '"namespace"'),
+        ("GET", "/v1/toolset?url=https://example.com&per_server=true", None, 200, "${TOOLSIFT_TOKEN}"),
+        ("GET", "/v1/search?query=convert+time&limit=1", None, 200, "time_convert_time"),
+        ("POST", "/v1/search", {"pattern": "convert"}, 200, "time_convert_time"),
+        ("POST", "/v1/anthropic/tool_results", ECHO, 200, "tool_result"),
+        ("POST", "/v1/openai/tool_results", {"output": [CALL]}, 200, "function_call_output"),
+        ("GET", "/v1/anthropic/tools?search=hosted", None, 400, "toolsift or regex or bm25 or both"),
+        ("GET", "/v1/anthropic/tools?serch=regex", None, 400, "no option `serch`"),
+        ("GET", "/v1/openai/tools?partial=maybe", None, 400, "true or false"),
+        ("GET", "/v1/toolset", None, 400, "public_url"),
+        ("GET", "/v1/search?pattern=(abc", None, 400, "invalid_tool_input"),
+        ("POST", "/v1/search", [], 400, "Send an object"),
+        ("POST", "/v1/anthropic/tool_results?snapshot_id=1", ECHO, 400, "only option"),
+        ("POST", "/v1/anthropic/tool_results", ECHO | {"snapshot": 1}, 400, "must be text"),
+        ("POST", "/v1/anthropic/tool_results", ECHO["content"] * 2, 400, "same `id`"),
+        ("POST", "/v1/anthropic/tool_results", uses(*[("fake_echo", {})] * 1001), 400, "limit is 1,000"),
+        ("POST", "/v1/openai/tool_results?snapshot=", [CALL], 404, "no such snapshot"),
+    ],
+)
+def test_replies_fit_the_description(http, description, method, path, body, status, words):
+    response = http.request(method, path, json=body)
+    assert (response.status_code, words in response.text) == (status, True), response.text
+    operation = description["paths"][path.partition("?")[0]][method.lower()]
+    described = operation["responses"]["200"] if status == 200 else description["components"]["responses"]["Failure"]
+    schema = described["content"]["application/json"]["schema"] | {"components": description["components"]}
+    Draft202012Validator(schema).validate(response.json())
+
+
+def test_the_description_has_every_route(description):
+    described = {path: set(map(str.upper, methods)) for path, methods in description["paths"].items()}
+    assert described == {route.path: route.methods - {"HEAD"} for route in ROUTES}
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"\xff", b"[" * 300 + b"]" * 300, b"[" * 100_000])
+def test_a_body_that_cannot_be_read(http, body):
+    assert http.post("/v1/anthropic/tool_results", content=body).json()["error"]["message"].startswith("The body is")
+
+
+def test_strangers_and_web_pages_stay_out(sidecar, http):
+    with sidecar.http() as stranger:
+        assert stranger.get("/v1/anthropic/tools").status_code == 401
+    assert (
+        http.post("/v1/anthropic/tool_results", json=ECHO, headers={"Origin": "https://example.com"}).status_code == 403
+    )
