@@ -1,23 +1,15 @@
 """The Python library for agents, on a gateway in this process or on one that runs elsewhere."""
 
-from gateway.adapters.options import BadRequest, UnknownSnapshot
-from gateway.errors import ConfigError, ToolsiftError, Unavailable
-from gateway.library.blocking import Toolsift
-from gateway.library.client import AsyncToolsift
-from gateway.library.kits import AsyncClaudeKit, AsyncOpenAIKit, ClaudeKit, OpenAIKit
-from gateway.search import SearchError
-
-__all__ = [
-    "AsyncClaudeKit",
-    "AsyncOpenAIKit",
-    "AsyncToolsift",
-    "BadRequest",
-    "ClaudeKit",
-    "ConfigError",
-    "OpenAIKit",
-    "SearchError",
-    "Toolsift",
-    "ToolsiftError",
-    "Unavailable",
-    "UnknownSnapshot",
-]
+from gateway.adapters.options import BadRequest as BadRequest
+from gateway.adapters.options import UnknownSnapshot as UnknownSnapshot
+from gateway.errors import ConfigError as ConfigError
+from gateway.errors import Interrupted as Interrupted
+from gateway.errors import ToolsiftError as ToolsiftError
+from gateway.errors import Unavailable as Unavailable
+from gateway.library.blocking import Toolsift as Toolsift
+from gateway.library.client import AsyncToolsift as AsyncToolsift
+from gateway.library.kits import AsyncClaudeKit as AsyncClaudeKit
+from gateway.library.kits import AsyncOpenAIKit as AsyncOpenAIKit
+from gateway.library.kits import ClaudeKit as ClaudeKit
+from gateway.library.kits import OpenAIKit as OpenAIKit
+from gateway.search import SearchError as SearchError
