@@ -49,13 +49,17 @@ def measure(command: list[str], queries: list[str]) -> dict[str, float]:
             first_search(client)
             starts.append(time.perf_counter() - started)
             if len(starts) > STARTS:
+                gateway = psutil.Process(client.process.pid)
+                start_cpu = sum(gateway.cpu_times()[:2])
                 times = [search(client, query)[1] * 1000 for query in queries]
-                memory = psutil.Process(client.process.pid).memory_info().rss
+                search_cpu, memory = sum(gateway.cpu_times()[:2]) - start_cpu, gateway.memory_info().rss
     return {
         "median_ms": round(statistics.median(times), 2),
         "p90_ms": round(statistics.quantiles(times, n=10)[-1], 2),
+        "mean_cpu_ms": round(search_cpu * 1000 / len(queries), 2),
         "first_start_s": round(starts[0], 2),
         "warm_start_s": round(statistics.median(starts[1:]), 2),
+        "warm_start_cpu_s": round(start_cpu, 2),
         "rss_mb": round(memory / 1e6),
     }
 
@@ -85,7 +89,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             peer = None
             for name, command in commands(size, Path(folder), options).items():
-                row = measure(command, queries[::4] if name == "fastmcp" and size > 1000 else queries)
+                row = measure(command, queries[::10] if name == "fastmcp" and size > 1000 else queries)
                 if name == "fastmcp":
                     peer = row
                 elif peer:

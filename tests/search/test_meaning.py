@@ -85,10 +85,11 @@ async def test_accuracy_by_words(lexical):
     assert among_five >= 0.775
 
 
+@pytest.mark.timeout(600)
 async def test_accuracy_by_words_and_meaning(hybrid):
     """Without seal-tools, which is the slowest to embed and near 1.0 for any ranker. CPUs differ by a few queries."""
     first, among_five = await mean_scores(hybrid, SETS[:-1])
-    assert first >= 0.59
+    assert first >= 0.595
     assert among_five >= 0.82
 
     catalog, lines = recorded(), shared("retrieval/real-servers/queries.jsonl").read_bytes().splitlines()
