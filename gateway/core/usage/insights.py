@@ -14,6 +14,8 @@ from gateway.search.words import terms, words
 MAX_PINS = 5
 MIN_CALLS_TO_PIN = 2
 MAX_KEYWORDS = 5
+MIN_TRIES_FOR_KEYWORD = 2
+"""Once may be a model that gave up on one task and went on to the next."""
 
 
 class Tokens(Struct):
@@ -88,11 +90,11 @@ def _hard_tools(usage: Usage, catalog: Catalog) -> list[HardTool]:
     tries: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for query, miss in usage.misses.items():
         for name in miss.then.keys() & catalog.tools.keys():
-            tries[name][query] = miss.then[name]
+            if miss.then[name] > miss.count / 2:  # a search for what no tool does is followed by all sorts
+                tries[name][query] = miss.then[name]
     return [
-        HardTool(name, queries.total(), [query for query, _ in queries.most_common()], _lacking(tool, queries))
-        for name, queries in sorted(tries.items())
-        if (tool := catalog.tools[name])
+        HardTool(name, tried.total(), [query for query, _ in tried.most_common()], _lacking(catalog.tools[name], tried))
+        for name, tried in sorted(tries.items())
     ]
 
 
@@ -105,7 +107,7 @@ def _lacking(tool: Tool, queries: Counter[str]) -> list[str]:
         for word in dict.fromkeys(words(" ".join(plain))):
             if word.isalpha() and 1 < len(word) <= 30 and not known.issuperset(terms(word)):
                 lacking[word.lower()] += count
-    return [word for word, _ in lacking.most_common(MAX_KEYWORDS)]
+    return [word for word, count in lacking.most_common(MAX_KEYWORDS) if count >= MIN_TRIES_FOR_KEYWORD]
 
 
 def _pins(used: Mapping[str, ToolUse], catalog: Catalog) -> list[Pin]:

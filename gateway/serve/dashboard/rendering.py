@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from gateway.search.entries import clip
 from gateway.serve.dashboard.figures import duration, rounded
 from gateway.text import printable
+from gateway.values import with_texts
 from gateway.version import __version__
 
 MAX_TEXT = 100_000
@@ -52,6 +53,12 @@ def _brief(context: Context, text: str, length: int = 200) -> str:
     return clip(" ".join(context["hide"](text)[: length * 10].split()), length)
 
 
+@pass_context
+def _json(context: Context, value: object) -> str:
+    """The same holds for one that JSON has escaped."""
+    return json.dumps(with_texts(value, context["hide"]), indent=2, ensure_ascii=False)
+
+
 def _verbatim(text: str) -> Markup:
     """For names and addresses that the caller uses anyway. They may equal a harmless value of some `env`."""
     return escape(printable(text, keep="\n"))
@@ -79,5 +86,5 @@ _templates.filters |= {
     "rounded": rounded,
     "duration": duration,
     "whole": "{:,}".format,
-    "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    "json": _json,
 }
