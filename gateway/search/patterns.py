@@ -28,7 +28,7 @@ def _too_slow() -> SearchError:
 
 def matching(pattern: str, shelves: Iterable[Shelf]) -> list[Hit]:
     """Every tool that matches: by its whole name first, then in its name, its description, its arguments."""
-    compiled = _compile(pattern)
+    compiled = compile_pattern(pattern)
     tools = [pair for shelf in shelves for pair in zip(shelf.tools.values(), _arguments_on(shelf), strict=True)]
     deadline = time.monotonic() + SECONDS
     hits = [hit for tool, arguments in paced(tools) if (hit := _hit(compiled, tool, arguments, deadline))]
@@ -42,7 +42,7 @@ def _arguments_on(shelf: Shelf) -> list[str]:
     return _argument_texts[shelf]
 
 
-def _compile(pattern: str) -> regex.Pattern[str]:
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
     if math.prod(int(count) or 1 for count in regex.findall(r"\{\s*([0-9]+)", pattern)) > MAX_REPEATS:
         raise SearchError("The pattern's counted repeats are too large. Use `+` or `*` in place of `{n}`.")
     try:
