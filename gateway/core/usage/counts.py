@@ -15,7 +15,9 @@ MAX_MISSES = 500
 MAX_TOOLS = 10_000
 
 
-class Counts(Struct, omit_defaults=True):
+class Counts(Struct, omit_defaults=True, gc=False):
+    """Untracked, or reading a month of them would set off a full collection, which stops the event loop."""
+
     def add(self, other: Self) -> None:
         for name in self.__struct_fields__:
             if theirs := getattr(other, name):

@@ -27,7 +27,7 @@ class Tokens(Struct):
     method: str = METHOD
 
 
-class MissedSearch(Struct):
+class MissedSearch(Struct, gc=False):
     query: str
     count: int
     hits: list[str]

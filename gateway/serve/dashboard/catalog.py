@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import NamedTuple
 
+from msgspec import Struct, structs
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,7 +17,7 @@ DAYS = 7
 UNUSED = ToolUse()
 
 
-class Row(NamedTuple):
+class Row(Struct, gc=False):
     tool: Tool
     tokens: int
     use: ToolUse
@@ -59,7 +59,7 @@ async def show_one(request: Request) -> Response:
     if name not in catalog.tools:
         return await visit.render("no_tool", 404, nearest=await asyncio.to_thread(catalog.nearest, name))
     row = await asyncio.to_thread(_row, catalog.tools[name], catalog, await visit.usage(DAYS))
-    return await visit.render("tool", **row._asdict(), days=DAYS)
+    return await visit.render("tool", **structs.asdict(row), days=DAYS)
 
 
 def _row(tool: Tool, catalog: Catalog, usage: Usage) -> Row:

@@ -1,8 +1,10 @@
 """The first page: how the servers are, and how much they are used."""
 
 import asyncio
+import math
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from starlette.requests import Request
@@ -19,6 +21,7 @@ from gateway.serve.definitions import HELPER_TOOLS
 from gateway.values import Json
 
 SERVERS_ON_A_PAGE = 50
+FLOOR_SECONDS = 1e-5
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,19 @@ def _shortest_holding(usage: Usage, now: float) -> str:
 
 
 def _plots(periods: dict[str, Period], costs: Costs) -> dict[str, Plot]:
-    latency = {"95th percentile": lambda one: one.seconds_at(0.95) or 0, "median": lambda one: one.seconds_at(0.5) or 0}
+    latency = {"p95": partial(_decades, share=0.95), "median": partial(_decades, share=0.5)}
     return {
         "calls": Plot.of(periods, {"calls": lambda one: one.calls, "failed": lambda one: one.failures}, rounded),
-        "latency": Plot.of(periods, latency, duration),
+        "latency": Plot.of(
+            periods, latency, lambda decades: duration(FLOOR_SECONDS * 10**decades if decades else None)
+        ),
         "savings": Plot.of(periods, {"net of searches": costs.saved}, rounded),
     }
+
+
+def _decades(period: Period, share: float) -> float:
+    """On a linear scale, one call that waited for its server to start would flatten all others."""
+    return math.log10((period.seconds_at(share) or FLOOR_SECONDS) / FLOOR_SECONDS)
 
 
 def _row(shelf: Shelf, health: Health) -> Json:
