@@ -1,7 +1,7 @@
 """Recorded use, laid out as bars."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
@@ -61,7 +61,10 @@ class Plot:
 
     @classmethod
     def of(
-        cls, periods: dict[str, Period], series: dict[str, Callable[[Period], float]], written: Callable[[float], str]
+        cls,
+        periods: dict[str, Period],
+        series: Mapping[str, Callable[[Period], float]],
+        written: Callable[[float], str],
     ) -> Self:
         rows = {label: [measure(period) for measure in series.values()] for label, period in periods.items()}
         values = [value for row in rows.values() for value in row]
