@@ -1,6 +1,8 @@
 """The commands: parse, call the core, print. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -46,6 +48,9 @@ def _options(
 
 def main() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in the command line or the config."""
+    gc.set_threshold(50_000, 20, 100)  # catalogs are many small objects without cycles, in which it finds nothing
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="toolsift")
     except ToolsiftError as error:

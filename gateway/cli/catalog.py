@@ -22,7 +22,7 @@ def tools(
 ) -> None:
     """List a team's tools. Exits with 1 if a server is unavailable."""
 
-    async def work(team: "Team") -> bool:
+    async def work(_: object, team: "Team") -> bool:
         from gateway.search import SearchRequest
 
         catalog = await started(team)
@@ -52,7 +52,7 @@ def call(
     """Call a tool and print its result. Exits with 1 if the call fails."""
     parsed = _parse(sys.stdin.read() if arguments == "-" else arguments)
 
-    async def work(team: "Team") -> dict[str, Any]:
+    async def work(_: object, team: "Team") -> dict[str, Any]:
         from mcp.shared.exceptions import MCPError
 
         from gateway.core import Call

@@ -7,8 +7,8 @@ import typer
 
 from gateway.cli.options import AsJson, ConfigFile, TeamName
 from gateway.cli.output import complain, print_json, print_table, say
-from gateway.cli.running import started
-from gateway.cli.search import until_ready, with_gateway
+from gateway.cli.running import started, with_team
+from gateway.cli.search import until_ready
 from gateway.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def evaluate(
     from gateway.search.evaluation import scores_of, worst_of
 
     cases = _read_cases(queries)
-    outcomes = with_gateway(config, team, lambda gateway, team: _outcomes_by_ranker(gateway, team, cases))
+    outcomes = with_team(config, team, lambda gateway, team: _outcomes_by_ranker(gateway, team, cases))
     scores = {ranker: scores_of(each) for ranker, each in outcomes.items()}
     configured = next(iter(outcomes))
     worst = [

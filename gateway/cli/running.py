@@ -1,6 +1,7 @@
 """Running a command's work: the event loop, signals, and a gateway that is always closed again."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -48,11 +49,12 @@ async def gateway_of(config: "Config", log_level: str | None = None) -> AsyncIte
 
     log = config.settings.log
     start_logging(config.secrets, log.model_copy(update={"level": log_level or log.level}))
+    gc.freeze()  # modules never become garbage, and would lengthen every pause of the collector
     async with Gateway.open(config) as gateway:
         yield gateway
 
 
-def with_team(file: Path | None, name: str | None, work: Callable[["Team"], Awaitable[T]]) -> T:
+def with_team(file: Path | None, name: str | None, work: Callable[["Gateway", "Team"], Awaitable[T]]) -> T:
     """For a command that does one thing with a team and exits. It reports failed servers itself."""
     from gateway.config import Caller
 
@@ -61,7 +63,7 @@ def with_team(file: Path | None, name: str | None, work: Callable[["Team"], Awai
 
     async def main() -> T:
         async with gateway_of(config, "error") as gateway:
-            return await work(gateway.team(caller))
+            return await work(gateway, gateway.team(caller))
 
     return run(main)
 

@@ -1,15 +1,14 @@
 """`search`. It asks the finder itself, so that trying queries never counts as a team's usage."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway.cli.options import AsJson, ConfigFile, TeamName
 from gateway.cli.output import complain, console, print_json, print_table
-from gateway.cli.running import gateway_of, load, run, started
+from gateway.cli.running import started, with_team
 from gateway.text import printable
 
 if TYPE_CHECKING:
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from gateway.core import Gateway, Team
     from gateway.core.finder import Finder
     from gateway.search import Found, Hit
-
-T = TypeVar("T")
 
 
 def search(
@@ -51,7 +48,7 @@ def search(
             complain(f"Warning: {finder.status}", "yellow")
         return replace(found, unavailable=team.unavailable)
 
-    found = with_gateway(config, team, work)
+    found = with_team(config, team, work)
     if as_json:
         reasons = [
             {"name": hit.tool.name, "score": hit.score, "parts": hit.parts, "matched": hit.matched}
@@ -65,19 +62,6 @@ def search(
         if found.total > len(found.hits):
             complain(f"{len(found.hits)} of {found.total} tools; --limit shows more", "dim")
     raise typer.Exit(0 if found.hits else 1)
-
-
-def with_gateway(file: Path | None, name: str | None, work: Callable[["Gateway", "Team"], Awaitable[T]]) -> T:
-    from gateway.config import Caller
-
-    config = load(file)
-    caller = Caller(config.team_named(name))
-
-    async def main() -> T:
-        async with gateway_of(config, "error") as gateway:
-            return await work(gateway, gateway.team(caller))
-
-    return run(main)
 
 
 async def until_ready(finder: "Finder", catalog: "Catalog") -> None:

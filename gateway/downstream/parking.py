@@ -28,7 +28,7 @@ class ParkedCall:
         self.questions: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
         self._keys = count(1)
         self._news = asyncio.Event()
-        self._origin = replace(origin, ask=self._ask)
+        self._origin, origin.ask = origin, self._ask
         self.task = asyncio.create_task(relay(method, params, self._origin))
         self.task.add_done_callback(self._on_done)
 

@@ -36,7 +36,7 @@ class Remote:
                 self._url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES, keep_open_on_network_error=True
             ) as streams,
         ):
-            yield Channel(JSONRPCDispatcher(*streams), is_http=True)
+            yield Channel(JSONRPCDispatcher(*streams), is_http=True, never_left=_never_left)
 
     @asynccontextmanager
     async def sse(self) -> AsyncIterator[Channel]:
@@ -46,7 +46,9 @@ class Remote:
             yield Channel(JSONRPCDispatcher(*streams))
 
     def _client(self, *_: Any, **__: Any) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(
+        from httpx_aiohttp.httpx2 import Httpx2AiohttpClient  # a call costs half as much as over httpx's own transport
+
+        return Httpx2AiohttpClient(
             headers=dict(self._launch.headers),
             auth=self._auth,
             verify=_trust(),
@@ -63,6 +65,16 @@ class Remote:
                 # Many servers built on the TypeScript SDK answer a lost session with 400 instead of 404.
                 if b"session" in (await response.aread()).lower():
                     response.status_code = 404
+
+
+def _never_left(error: BaseException) -> bool:
+    """httpx's `ConnectError` does not tell: this transport also raises it for a connection that broke later."""
+    from aiohttp import ClientConnectorError, ConnectionTimeoutError
+
+    cause = error.__cause__
+    return isinstance(cause, ClientConnectorError | ConnectionTimeoutError) or (
+        cause is not None and _never_left(cause)
+    )
 
 
 def plain_client() -> httpx2.AsyncClient:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
-import httpx2
 from mcp.shared.dispatcher import CallOptions, Dispatcher
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.subscriptions import ServerEvent, event_from_wire
@@ -51,6 +50,8 @@ class Channel:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     """Set by whoever finds the connection of no more use."""
     fault: str | None = None
+    never_left: Callable[[BaseException], bool] = lambda error: False
+    """Whether a request's failure proves that it was not sent."""
 
 
 class Session(ABC):
@@ -147,9 +148,7 @@ class Session(ABC):
                 streaming_flight.reset(outer)
 
     def _lost(self, error: MCPError) -> Unavailable | Interrupted:
-        if isinstance(error, SessionNotFoundError) or isinstance(
-            error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout
-        ):
+        if isinstance(error, SessionNotFoundError) or self.channel.never_left(error):
             self.channel.ended.set()
             return NotDelivered("the connection was lost")
         if not self.channel.is_http:

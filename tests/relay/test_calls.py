@@ -133,7 +133,7 @@ RESULT = '{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"%
         (RESULT % ("caf\xe9", ""), "caf\ufffd"),
         (RESULT % ("ok", ',"structuredContent":{"mean":NaN}'), "ok"),
         (RESULT % ("ok", ",broken"), "is not valid JSON"),
-        (RESULT % ("ok", ',"x":' + "[" * 20_000 + "]" * 20_000), "is nested too deeply"),
+        (RESULT % ("ok", ',"x":' + "[" * 10**6 + "]" * 10**6), "is nested too deeply"),
         ('{"jsonrpc":"2.0","id":ID,"result":[]}\n', "is not a JSON object"),
     ],
     ids=range(9),

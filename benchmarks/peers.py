@@ -1,0 +1,45 @@
+"""The other gateways, at pinned versions, installed on first use. They need Node.js and a network."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from benchmarks.catalogs import SHARED
+
+HOME = Path(__file__).with_name(".peers")
+PYTHON_PEERS = ("fastmcp==4.2.12", "mcp-compressor==0.38.2")
+NODE_PEER = "mcp-proxy@6.11.8"
+
+
+@cache
+def _python_bin() -> Path:
+    uv, venv = find_uv_bin(), HOME / "python"
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", venv, *PYTHON_PEERS], check=True)
+    return venv / "bin"
+
+
+def fastmcp(config: Path, *options: str) -> list[str]:
+    return [str(_python_bin() / "python"), str(SHARED / "tools/fastmcp_peer.py"), str(config), *options]
+
+
+def fastmcp_before(url: str) -> list[str]:
+    """As the script above sets it up, but in front of an HTTP server."""
+    return [str(_python_bin() / "python"), str(Path(__file__).with_name("fastmcp_remote.py")), url]
+
+
+def compressor(server: list[str]) -> list[str]:
+    return [str(_python_bin() / "mcp-compressor"), "-n", "r", "--", *server]
+
+
+@cache
+def _node_bin() -> Path:
+    subprocess.run(["npm", "install", "--silent", "--prefix", HOME / "node", NODE_PEER], check=True)
+    return HOME / "node/node_modules/.bin"
+
+
+def mcp_proxy(server: list[str], port: int) -> list[str]:
+    return [str(_node_bin() / "mcp-proxy"), "--host", "127.0.0.1", "--port", str(port), "--", *server]
