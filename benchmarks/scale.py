@@ -11,11 +11,17 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import peers
 from benchmarks.catalogs import catalog_of, replaying
-from benchmarks.driving import ECHO, TOOLSIFT, Host, percentile, report, running, timed, toolsift, write_config
+from benchmarks.driving import ECHO, TOOLSIFT, Host, Json, percentile, report, running, timed, toolsift, write_config
 from tests.support.harness import free_port
 
 LEXICAL = {"ranker": "bm25"}
 SIZES = (558, 10_000)
+
+
+def replayed(size: int, folder: Path) -> Json:
+    """Each size has files of its own: the cache would take other tools in the same files for the same server."""
+    (folder / str(size)).mkdir(exist_ok=True)
+    return replaying(catalog_of(size), folder / str(size))
 
 
 def peak_megabytes(pid: int) -> int:
@@ -25,7 +31,7 @@ def peak_megabytes(pid: int) -> int:
 async def lists(folder: Path) -> None:
     """A full `tools/list`, as the median of five, including the client's own reading of it."""
     for size in SIZES:
-        servers = replaying(catalog_of(size), folder)
+        servers = replayed(size, folder)
         del servers["gitlab"]  # FastMCP rejects its list
         config, port = write_config(folder, servers), free_port()
         for name, command, on, stateless in [
@@ -84,8 +90,9 @@ async def blocking(folder: Path) -> None:
             write_config(
                 folder, {key: server | policy for key, server in servers.items()} | {"r": ECHO}, search=LEXICAL
             )
-            while not (await other.call("search_tools", query=f"turn{turn}"))["structuredContent"]["tools"]:
+            while not (await other.call("search_tools", pattern=f"turn{turn}"))["structuredContent"]["tools"]:
                 await asyncio.sleep(0.1)
+            await other.until_indexed()
 
     async def search() -> None:
         for turn in range(300):
@@ -100,7 +107,7 @@ async def blocking(folder: Path) -> None:
         if await fetch.wait():
             raise RuntimeError("the large result failed")
 
-    servers, port = replaying(catalog_of(10_000), folder), free_port()
+    servers, port = replayed(10_000, folder), free_port()
     async with running(toolsift(write_config(folder, servers | {"r": ECHO}), port=port), port) as gateway:
         await (other := await gateway.host()).until_indexed()
         host = await gateway.host()
@@ -119,7 +126,7 @@ async def fetch_large(port: int) -> None:
 
 
 async def teams(folder: Path) -> None:
-    servers, port = replaying(catalog_of(558), folder), free_port()
+    servers, port = replayed(558, folder), free_port()
     for count in (10, 100):
         # Each team has a selection of its own, so that no two share an index.
         everyone = {
@@ -178,7 +185,7 @@ async def commands(folder: Path) -> None:
     for size in SIZES:
         config = write_config(
             folder,
-            replaying(catalog_of(size), folder),
+            replayed(size, folder),
             teams={"t": {"tokens": ["token"], "servers": list(catalog_of(size))}},
         )
         for line in (

@@ -176,7 +176,9 @@ class Approvals:
     async def _load(self, server: str) -> None:
         revision = (await self._store.get(REVISIONS, [server])).get(server)
         stored = await self._store.all(f"definitions:{server}")
-        self._accepted[server] = {key: msgspec.json.decode(value, type=Accepted) for key, value in stored.items()}
+        self._accepted[server] = await asyncio.to_thread(
+            lambda: {key: msgspec.json.decode(value, type=Accepted) for key, value in stored.items()}
+        )
         if server in self._revisions:
             self._revisions[server] = revision
 

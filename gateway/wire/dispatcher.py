@@ -25,6 +25,7 @@ from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_
 from gateway.errors import Interrupted
 from gateway.tasks import Tasks
 from gateway.values import Json
+from gateway.wire.bulk import Bulky, decode_in_slices
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class LeanDispatcher:
         self._answers_cancelled = answers_cancelled  # an HTTP request cannot be left without a reply
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
-        self._awaited: dict[RequestId, asyncio.Future[Json]] = {}
+        self._awaited: dict[RequestId, asyncio.Future[Json | bytearray]] = {}
         self._handling: dict[Exchange, asyncio.Task[Any]] = {}
         self._notices = Tasks()
         self._early: list[Any] | None = []
@@ -86,17 +87,18 @@ class LeanDispatcher:
         if self.closed.is_set():
             raise ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
         send, request_id = via or self.send, next(self._ids)
-        reply: asyncio.Future[Json] = self._loop.create_future()
+        reply: asyncio.Future[Json | bytearray] = self._loop.create_future()
         self._awaited[request_id] = reply
         try:
             send({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params or {}})
-            return await reply
+            message = await reply
         except asyncio.CancelledError:
             if not self.closed.is_set() and (not opts or opts.get("cancel_on_abandon", True)):
                 send(notification("notifications/cancelled", {"requestId": request_id}))
             raise
         finally:
             del self._awaited[request_id]
+        return _result_of(message) if isinstance(message, dict) else await _bulky_result_of(message)
 
     async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
         self.send(notification(method, params))
@@ -134,6 +136,13 @@ class LeanDispatcher:
             reply.set_exception(Interrupted(f"its reply {fault}"))
         return True
 
+    def hand_over(self, outline: Json, line: bytearray) -> bool:
+        """Give a large reply, unread, to the request that waits for it. False if it is no such reply."""
+        if "result" not in outline or not (reply := self._awaited.get(outline["id"])) or reply.done():
+            return False
+        reply.set_result(line)
+        return True
+
     async def answer(self, exchange: "Exchange", method: str, params: Params) -> Json:
         """The reply to a request, worked out in the calling task."""
         self._handling[exchange] = task = asyncio.current_task()  # type: ignore[assignment]
@@ -168,18 +177,12 @@ class LeanDispatcher:
                 self.send(failure(exchange.request_id, INTERNAL_ERROR, "The reply is nested too deeply."))
 
     def _settle(self, message: Json) -> bool:
-        request_id, result = message.get("id"), message.get("result")
+        request_id = message.get("id")
         if not isinstance(request_id, int | str) or not ("result" in message or "error" in message):
             return False
         reply = self._awaited.get(request_id) or self._awaited.get(coerce_request_id(request_id))
-        if reply is None or reply.done():
-            return True
-        if (error := message.get("error")) is not None:
-            reply.set_exception(_as_exception(error))
-        elif type(result) is dict or result is None:
-            reply.set_result(result or {})
-        else:
-            self.reject(message, "is not a JSON object")
+        if reply and not reply.done():
+            reply.set_result(message)
         return True
 
     def _notice(self, method: str, params: Params) -> None:
@@ -235,9 +238,23 @@ def failure_of(request_id: RequestId | None, error: Exception) -> Json:
     return failure(request_id, INTERNAL_ERROR, "Internal server error")
 
 
-def _as_exception(error: Any) -> MCPError:
+def _result_of(reply: Json) -> Json:
+    result, error = reply.get("result"), reply.get("error")
+    if error is None and type(result) is dict:
+        return result
     match error:
+        case None if result is None:
+            return {}
+        case None:
+            raise Interrupted("its reply is not a JSON object")
         case {"code": int(code), "message": str(message)}:
-            return MCPError(code, message, error.get("data"))
+            raise MCPError(code, message, error.get("data"))
         case _:
-            return MCPError(INTERNAL_ERROR, str(error))
+            raise MCPError(INTERNAL_ERROR, str(error))
+
+
+async def _bulky_result_of(line: bytearray) -> Json:
+    try:
+        return Bulky(_result_of(await decode_in_slices(line)))
+    except ValueError as fault:
+        raise Interrupted(f"its reply {fault}") from None

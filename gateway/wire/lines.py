@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from gateway.values import Json
+from gateway.wire.bulk import BULK_BYTES
 from gateway.wire.codec import MAX_MESSAGE_BYTES, decode, encode, outline
 from gateway.wire.dispatcher import LeanDispatcher
 
@@ -18,8 +19,8 @@ class Lines:
         self._write, self._on_noise = write, on_noise
         self._soon = asyncio.get_running_loop().call_soon
         self._outbox: list[bytes] = []
-        self._unfinished: list[bytes] = []
-        self._unfinished_size = 0
+        self._unfinished = bytearray()
+        self._is_too_large = False
 
     @property
     def has_unsent(self) -> bool:
@@ -35,19 +36,19 @@ class Lines:
             self._hold(rest)
 
     def _hold(self, part: bytes) -> None:
-        self._unfinished.append(part)
-        self._unfinished_size += len(part)
-        if self._unfinished_size > MAX_MESSAGE_BYTES:
-            del self._unfinished[2:-2]
+        self._unfinished += part
+        if self._is_too_large or len(self._unfinished) > MAX_MESSAGE_BYTES:
+            self._is_too_large = True
+            del self._unfinished[EDGE:-EDGE]
 
     def _finish(self, end: bytes) -> None:
         self._hold(end)
-        line, size = b"".join(self._unfinished), self._unfinished_size
-        self._unfinished, self._unfinished_size = [], 0
-        if size > MAX_MESSAGE_BYTES:
-            self._reject(line, f"is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
-        else:
-            self._read(line)
+        line, is_too_large = self._unfinished, self._is_too_large
+        self._unfinished, self._is_too_large = bytearray(), False
+        if is_too_large:
+            self._reject(bytes(line), f"is larger than the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+        elif len(line) < BULK_BYTES or not self.dispatcher.hand_over(_outline_of(line), line):
+            self._read(bytes(line))
 
     def _read(self, line: bytes) -> None:
         try:
@@ -65,7 +66,7 @@ class Lines:
                 self._on_noise(line)
 
     def _reject(self, line: bytes, fault: str) -> None:
-        if not self.dispatcher.reject(outline(line[:EDGE], line[-EDGE:]), fault) and line.strip():
+        if not self.dispatcher.reject(_outline_of(line), fault) and line.strip():
             self._on_noise(line)
 
     def _send(self, message: Json) -> None:
@@ -79,3 +80,7 @@ class Lines:
         data, self._outbox = b"".join(self._outbox), []
         if data:
             self._write(data)
+
+
+def _outline_of(line: bytes | bytearray) -> Json:
+    return outline(bytes(line[:EDGE]), bytes(line[-EDGE:]))

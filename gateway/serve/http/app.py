@@ -3,11 +3,12 @@
 import asyncio
 import time
 from contextlib import suppress
+from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from gateway.config import Caller
@@ -69,6 +70,8 @@ class App:
         path, named = scope["path"], None
         if path.startswith("/teams/"):
             named, slash, rest = path.removeprefix("/teams/").partition("/")
+            if not slash:  # relative, so that it keeps a proxy's own prefix
+                return await RedirectResponse(f"./{quote(named, safe='')}/")(scope, receive, send)
             scope["root_path"], path = f"/teams/{named}", slash + rest
         # A browser sends a password that it has kept on any page's behalf, so one must never make anything happen.
         for_browser = scope["method"] in ("GET", "HEAD") and not path.startswith(("/mcp", "/v1"))

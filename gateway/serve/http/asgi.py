@@ -1,11 +1,14 @@
 """The few ASGI chores of the MCP routes, which are too busy for a `Request` and a `Response` each."""
 
+import asyncio
 from collections.abc import Iterable
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
+from gateway.values import Json
+from gateway.wire.bulk import Bulky, encode_in_slices
 from gateway.wire.codec import encode
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -46,8 +49,11 @@ def replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-async def send_json(send: Send, status: int, value: object, headers: Iterable[Header] = ()) -> None:
-    body = encode(value)
-    head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *headers]
+async def send_json(send: Send, status: int, message: Json, headers: Iterable[Header] = ()) -> None:
+    parts = await encode_in_slices(message) if type(message.get("result")) is Bulky else [encode(message)]
+    head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % sum(map(len, parts))), *headers]
     await send({"type": "http.response.start", "status": status, "headers": head})
-    await send({"type": "http.response.body", "body": body})
+    for part in parts[:-1]:
+        await send({"type": "http.response.body", "body": part, "more_body": True})
+        await asyncio.sleep(0)
+    await send({"type": "http.response.body", "body": parts[-1]})
