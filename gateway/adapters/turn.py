@@ -85,7 +85,7 @@ class Turn:
 
     async def _call(self, name: str, arguments: Json) -> Json:
         if name == "read_result":
-            return await self.team.results.answer(arguments)
+            return await self.team.read_result(arguments)
         own = offer.own_arguments(arguments) if (offer := self.offers.get(name)) else arguments
         result = await self.team.call(Call(name, own, Origin(self._client)))
         return await self.team.results.abridge(result) if self.cuts_results else result

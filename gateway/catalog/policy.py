@@ -39,14 +39,16 @@ def _is_glob(key: str) -> bool:
 def _keys_by_tool(layer: Rules, prefix: str, names: Names) -> dict[str, list[str]]:
     """A key means the server's own names, or the namespaced ones if it fits none of those.
 
-    Read both ways at once, `search_*` would open every tool of a server called `search`.
-    Only a denial that spells out the prefix is read both ways, as the safer mistake.
+    Read as namespaced, `search_*` would open every tool of a server called `search`, so a glob that enables must
+    spell more than the prefix. A denial that spells out the prefix is read both ways, as the safer mistake.
     """
     as_own, as_namespaced = {own: own for own in names}, {name: own for own, name in names.items()}
     keys = defaultdict(list)
     for key, rule in layer.configs.items():
         tools = _matching(key, as_own)
-        if not tools or (rule.enabled is False and key.startswith(f"{prefix}_")):
+        spells_prefix = key.startswith(f"{prefix}_")
+        is_too_wide = rule.enabled and _is_glob(key) and not (spells_prefix and key[len(prefix) + 1] not in "*?[")
+        if not (tools or is_too_wide) or (rule.enabled is False and spells_prefix):
             tools |= _matching(key, as_namespaced)
         for own in tools:
             keys[own].append(key)

@@ -53,7 +53,11 @@ async def _changes(gateway: "Gateway", names: list[str]) -> list["Change"]:
         complain(f"{server} is unavailable, so only its last known list is compared: {reason}", "yellow")
     # With several teams, a tool that one is not shown may still be there for another.
     with_removed = len(gateway.config.teams) == 1
-    found = [change for team in teams for change in await gateway.approvals.changes(team, with_removed)]
+    found = [
+        change
+        for team in teams
+        for change in await gateway.approvals.changes(team, for_operator=True, with_removed=with_removed)
+    ]
     return list({change.id: change for change in found}.values())
 
 

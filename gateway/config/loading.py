@@ -1,6 +1,8 @@
 """From a file to a `Config`, or to an error that names the file, the line and the fix."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -43,23 +45,35 @@ def config_path(given: str | Path | None = None) -> Path:
     return beside_config(chosen).absolute()
 
 
-def load_config(given: str | Path | None = None, content: dict[str, Any] | None = None) -> Config:
-    """Read the config file, or take `content` as if the file held it."""
+def load_config(
+    given: str | Path | None = None, content: dict[str, Any] | None = None, previous: Config | None = None
+) -> Config:
+    """Read the config file, or take `content` as if the file held it.
+
+    With `previous`, a team whose own file is broken keeps what it had there, so that it holds up no other team.
+    """
     path = config_path(given)
     if content is None and not os.path.exists(path):  # noqa: PTH110 - pathlib raises at a name too long
         raise ConfigError(f"There is no config at {path}. Name one with -c FILE, or make one with `toolsift init`.")
     document = Document({(): str(path)})
     token = config_folder.set(path.parent)
     try:
-        return _Loader(path, document).load(document.read(path) if content is None else content)
+        with _located_in(document):
+            return _Loader(path, document, previous).load(document.read(path) if content is None else content)
+    finally:
+        config_folder.reset(token)
+
+
+@contextmanager
+def _located_in(document: Document) -> Iterator[None]:
+    try:
+        yield
     except Mistake as mistake:
         raise document.error(mistake.at, str(mistake)) from None
     except ValidationError as error:
         raise ConfigError("\n".join(_explain(fault, document) for fault in error.errors()[:10])) from None
     except SettingsError as error:
         raise ConfigError(f"A TOOLSIFT_ variable names a whole section ({error}). Set one key of it.") from None
-    finally:
-        config_folder.reset(token)
 
 
 def environment_of(path: Path) -> dict[str, str]:
@@ -88,8 +102,9 @@ def _own_variables(env_file: Path | None) -> dict[str, str]:
 
 
 class _Loader:
-    def __init__(self, path: Path, document: Document) -> None:
-        self.path, self.document = path, document
+    def __init__(self, path: Path, document: Document, previous: Config | None) -> None:
+        self.path, self.document, self.previous = path, document, previous
+        self.team_errors: list[str] = []
         self.files = [path]
         self.problems: dict[Where, str] = {}
 
@@ -109,25 +124,45 @@ class _Loader:
         resolved = self._teams(settings)
         self.files += [token.file for team in resolved.values() for token in team.tokens if token.file]
         secrets = secrets_of(settings, variables.used)
-        return Config(self.path, settings, resolved, self.problems, secrets, tuple(self.files))
+        return Config(self.path, settings, resolved, self.problems, secrets, tuple(self.files), tuple(self.team_errors))
 
     def _with_team_files(self, written: dict[str, Any], folder: Path, variables: Variables) -> Settings:
         operator, files = Settings(**written), team_files.files_in(folder)
         self.files += [folder, *files]
-        teams: dict[str, Any] = {}
+        teams: dict[str, TeamConfig] = {}
         for file in files:
-            if file.stem in teams:
-                raise ConfigError(f"{file}: the team `{file.stem}` has two files. Keep one.")
-            teams[file.stem] = team_files.read_team(file, operator, self.document, variables)
-        self._note_unset(variables, written)
-        settings = Settings(**written, teams=teams)
-        confined = {name: team_files.confine(name, team, operator) for name, team in (settings.teams or {}).items()}
-        return settings.model_copy(update={"teams": confined})
+            try:
+                if file.stem in teams:
+                    raise ConfigError(f"{file}: the team `{file.stem}` has two files. Keep one.")
+                with _located_in(self.document):
+                    teams[file.stem] = self._team_in(file, operator, variables)
+            except ConfigError as error:
+                if self.previous is None:
+                    raise
+                self.team_errors.append(str(error))
+                teams = self._as_before(self.previous, file.stem, operator) | teams
+        return operator.model_copy(update={"teams": teams})
+
+    def _team_in(self, file: Path, operator: Settings, variables: Variables) -> TeamConfig:
+        variables.unset.clear()
+        written = team_files.read_team(file, operator, self.document, variables)
+        self._note_unset(variables, {})
+        team = (Settings(servers=operator.servers, teams={file.stem: written}).teams or {})[file.stem]  # type: ignore[dict-item]
+        return team_files.confine(file.stem, team, operator)
+
+    def _as_before(self, previous: Config, name: str, operator: Settings) -> dict[str, TeamConfig]:
+        """Nothing, if the team is new, or the operator has since withdrawn something that it used."""
+        self.problems |= {at: problem for at, problem in previous.problems.items() if at[:2] == ("teams", name)}
+        with suppress(KeyError, Mistake):
+            return {name: team_files.confine(name, previous.teams[name], operator)}
+        return {}
 
     def _note_unset(self, variables: Variables, written: dict[str, Any]) -> None:
         """An unset variable keeps its server off. Anywhere else it stops the start."""
         for at, name in variables.unset:
             message = f"the variable {name} is not set. Set it, or give a default as ${{{name}:-value}}."
+            if "tokens" in at:
+                message = f"the variable {name} is not set. Put a token in it: `openssl rand -hex 32` makes one."
             if ":" in name or name.startswith("workspace"):
                 message = f"toolsift cannot fill in ${{{name}}}. Write the value, or ${{NAME}} for a variable."
             match at:

@@ -94,6 +94,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     start_timeout_seconds: float
     idle_seconds: float | None
     refresh_seconds: float
+    is_personal: bool
+    """Whether it is one user's alone."""
     problem: str | None
     """Why the server is kept off."""
 
@@ -112,6 +114,8 @@ class Config:
     secrets: Secrets
     files: tuple[Path, ...]
     """The files and folders that it was read from."""
+    team_errors: tuple[str, ...] = ()
+    """What is wrong with the files of teams that run on as they were."""
 
     def team_named(self, name: str | None) -> str:
         """`name` if there is such a team; without a name, the only team."""
@@ -141,15 +145,18 @@ class Config:
             return text.replace("${TEAM}", file_name(caller.team)).replace("${CALLER}", caller.id)
 
         headers = {name.lower(): value for name, value in (*server.headers.items(), *grant.headers.items())}
+        auth = Auth.of(server.auth, server.isolation, caller) if server.auth else None
+        env = server.env | grant.env
+        texts = filter(None, [server.command, *server.args, *env.values(), server.cwd, server.url, *headers.values()])
         return Launch(
             server=key,
             command=server.command and fill(server.command),
             args=tuple(map(fill, server.args)),
-            env=tuple((name, fill(value)) for name, value in sorted((server.env | grant.env).items())),
+            env=tuple((name, fill(value)) for name, value in sorted(env.items())),
             cwd=str(self.path.parent / Path(fill(server.cwd or "")).expanduser()),
             url=server.url and fill(server.url),
             headers=tuple((name, fill(value)) for name, value in sorted(headers.items())),
-            auth=Auth.of(server.auth, server.isolation, caller) if server.auth else None,
+            auth=auth,
             type=server.type,
             isolation=server.isolation,
             roots=server.roots,
@@ -157,5 +164,6 @@ class Config:
             start_timeout_seconds=server.start_timeout_seconds,
             idle_seconds=server.idle_seconds,
             refresh_seconds=server.refresh_seconds,
+            is_personal=bool(caller.user) and ("${CALLER}" in "".join(texts) or bool(auth and auth.owner == caller)),
             problem=self.problems.get(("servers", key)) or self.problems.get(("teams", caller.team, "servers", key)),
         )

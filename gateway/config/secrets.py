@@ -84,7 +84,9 @@ def _in_all_forms(placeholders: Mapping[str, str]) -> dict[str, str]:
 
 def secrets_of(settings: BaseModel, variables: Mapping[str, str]) -> Secrets:
     """Whatever came from a variable or goes to a server as `env` or `headers` counts, unless it is a path."""
-    return Secrets(dict(_found_in(settings)) | dict(_named(variables)))
+    found = [*_found_in(settings), *_named(variables)]
+    # A value may have several names. One that marks it as a credential wins.
+    return Secrets(dict(sorted(found, key=lambda pair: bool(SECRET_NAME.search(pair[1])))))
 
 
 def _found_in(value: object) -> Iterator[tuple[str, str]]:

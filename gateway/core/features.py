@@ -7,12 +7,14 @@ server whose `default_config` disables everything shows only the prompts and URI
 
 import asyncio
 import glob
+import posixpath
 import re
 from collections import Counter
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from time import monotonic
 from typing import Any
+from urllib.parse import unquote
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
@@ -93,7 +95,8 @@ class Features:
             links, uri = [link for link in self._links if link.prefix == qualified[1]], qualified[2]
         else:
             links = await self._claimants(uri)
-        return [link for link in links if _enabled(link, {uri: _template_in_rules(link, uri)})], uri
+        spellings = {uri, _normalised(uri)}
+        return [link for link in links if all(_enabled(link, {s: _template_in_rules(link, s)}) for s in spellings)], uri
 
     @property
     def _links(self) -> list[Link]:
@@ -181,6 +184,13 @@ def _as_asked(result: Json, own_uri: str, asked: str) -> Json:
         if isinstance(part, dict) and part.get("uri") == own_uri:
             part["uri"] = asked
     return result
+
+
+def _normalised(uri: str) -> str:
+    """As a server may read it, so that another spelling gets around no rule."""
+    origin, path = re.split(r"(?<=[^/:])(?=/)|(?<=//)(?=/)|$", uri, maxsplit=1) if "://" in uri else ("", uri)
+    scheme, slashes, host = unquote(origin).partition("://")
+    return scheme.lower() + slashes + host + (posixpath.normpath(unquote(path)) if path else "")
 
 
 def _template_in_rules(link: Link, uri: str) -> str:

@@ -15,6 +15,7 @@ from gateway.core.audit import Audit, keep_audit
 from gateway.core.finder import Finder
 from gateway.core.link import USER_IDLE_SECONDS, Link, Shared
 from gateway.core.passage import Quota
+from gateway.core.questions import Questions
 from gateway.core.team import Services, Team
 from gateway.core.tracing import trace_requests
 from gateway.core.usage import record_usage
@@ -46,7 +47,7 @@ class Gateway:
         self.teams: dict[Caller, Team] = {}
         self.audit, self.approvals = Audit(self), Approvals(self.state.data, self.secrets)
         self.sign_ins = SignIns(self.state.data, self.secrets, config.path)
-        self.shared = Shared(self.state.data, self.approvals)
+        self.shared = Shared(Questions(self.state.data), self.approvals)
         self._commons = Commons(self.state.cache, self.secrets, self.sign_ins)
         self._pools: dict[Launch, Pool] = {}
         self._quotas: dict[str, Quota] = {}

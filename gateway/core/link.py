@@ -1,25 +1,20 @@
 """One caller's use of one server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from secrets import token_urlsafe
 from weakref import WeakValueDictionary
-
-import msgspec
-from mcp.shared.exceptions import MCPError
-from mcp_types import INVALID_PARAMS
 
 from gateway.catalog import Listing, Shelf, Tool
 from gateway.config import Caller, Config
 from gateway.core.approvals import Approvals
+from gateway.core.questions import Questions
 from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Owner, Pool
 from gateway.downstream.server import Server
-from gateway.downstream.session import QUESTION_SECONDS
-from gateway.errors import Interrupted, Overloaded
-from gateway.state import Store, StoreError
+from gateway.downstream.session import NotDelivered
+from gateway.errors import Overloaded
 from gateway.values import Json, digest
 
 USER_IDLE_SECONDS = 30 * 60
@@ -30,7 +25,7 @@ NOTHING = Listing()
 class Shared:
     """What the links of one gateway have in common."""
 
-    data: Store
+    questions: Questions
     approvals: Approvals
     shelves: WeakValueDictionary[Hashable, Shelf] = field(default_factory=WeakValueDictionary)
     user_servers: dict[str, set[Server]] = field(default_factory=dict)
@@ -49,6 +44,9 @@ class Link:
         self.read_only = team.read_only or team.servers[key].read_only
         self.holds_changes = (server.on_change or config.settings.on_change) == "hold"
         self.varies = server.varies
+        rules = [rule for layer in self.layers for rule in (layer.default_config, *layer.configs.values())]
+        self.may_pin = any(rule.defer_loading is False for rule in rules)
+        self.is_restricted = self.read_only or self.holds_changes or any(rule.enabled is False for rule in rules)
         self._max_user_servers = team.limits.user_connections if self.owner == caller and caller.user else None
         self._shared = shared
         self._policy = digest([layer.model_dump(include={"default_config", "configs"}) for layer in self.layers])
@@ -75,14 +73,9 @@ class Link:
         return server is not None and server.session is not None
 
     @property
-    def may_pin(self) -> bool:
-        rules = (rule for layer in self.layers for rule in (layer.default_config, *layer.configs.values()))
-        return any(rule.defer_loading is False for rule in rules)
-
-    @property
-    def is_restricted(self) -> bool:
-        rules = (rule for layer in self.layers for rule in (layer.default_config, *layer.configs.values()))
-        return self.read_only or self.holds_changes or any(rule.enabled is False for rule in rules)
+    def is_current(self) -> bool:
+        """Whether `last_shelf` is that of the connection that is live now."""
+        return self._shelved is self.listing
 
     async def shelf(self) -> Shelf:
         listing = self.listing
@@ -110,11 +103,22 @@ class Link:
         return self._claim(self._max_user_servers) if self._max_user_servers else self.pool.server_for(self.owner)
 
     async def request(self, method: str, params: Json, origin: Origin) -> Json:
+        """For a request that does not depend on the server's tools. It is repeated only if it was not delivered."""
+        with suppress(NotDelivered):
+            await self.server().ready()
+            return await self.send(method, params, origin)
+        await self.server().ready()
+        return await self.send(method, params, origin)
+
+    async def send(self, method: str, params: Json, origin: Origin) -> Json:
+        """Once, on the connection as it is now. Raises `NotDelivered` if that has just been lost."""
+        server, questions = self.server(), self._shared.questions
         if "requestState" in params:
-            params = {**params, "requestState": await self._recall_state(params["requestState"])}
-        result = await self._shared.send(self.server(), method, params, origin)
+            state, asker = await questions.recall((self.caller, self.key), params["requestState"])
+            server, params = asker or server, {**params, "requestState": state}
+        result = await self._shared.send(server, method, params, origin)
         if "requestState" in result and origin.is_modern:
-            result["requestState"] = await self._keep_state(result["requestState"])
+            result["requestState"] = await questions.keep((self.caller, self.key), result["requestState"], server)
         return result
 
     def shelve(self, listing: Listing) -> Shelf:
@@ -136,28 +140,3 @@ class Link:
         server.start()
         self._shared.user_servers[self.caller.team] = held | {server}
         return server
-
-    async def _keep_state(self, state: object) -> str:
-        """A pending question's state stays here. The client gets a handle that is of use to no other caller."""
-        handle = token_urlsafe(24)
-        entry = {self._state_key(handle): msgspec.json.encode(state)}
-        with _store_needed():
-            await self._shared.data.put("questions", entry, seconds=QUESTION_SECONDS)
-        return handle
-
-    async def _recall_state(self, handle: object) -> object:
-        with _store_needed():
-            for state in (await self._shared.data.get("questions", [self._state_key(handle)])).values():
-                return msgspec.json.decode(state)
-        raise MCPError(INVALID_PARAMS, "Invalid or expired requestState.")
-
-    def _state_key(self, handle: object) -> str:
-        return digest([self.caller, self.key, handle])
-
-
-@contextmanager
-def _store_needed() -> Iterator[None]:
-    try:
-        yield
-    except StoreError:
-        raise Interrupted("The server asked a question, which cannot be kept just now. Try again shortly.") from None

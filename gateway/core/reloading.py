@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from gateway.config import load_config
@@ -18,19 +19,21 @@ NEEDS_RESTART = ("state_dir", "state", "log", "tracing")
 async def follow_config(gateway: Gateway) -> None:
     """Polls, because file events miss the swapped links of Kubernetes and the mounts of Docker Desktop."""
     loaded = seen = _stamp(gateway.config.files)
-    while True:
+    has_failed = False
+    for turn in count():
         await asyncio.sleep(POLL_SECONDS)
         earlier, seen = seen, _stamp(gateway.config.files)
         # A file that is still being written is left alone. A broken one may be mended by a file not known yet.
-        if seen == earlier and (seen != loaded or gateway.reload_error):
-            loaded = seen
+        if seen == earlier and (seen != loaded or (has_failed and turn % 10 == 0)):
+            loaded, before = seen, gateway.config
             await _reload(gateway)
+            has_failed = gateway.config is before
 
 
 async def _reload(gateway: Gateway) -> None:
     before = gateway.config
     try:
-        config = await asyncio.to_thread(load_config, before.path)
+        config = await asyncio.to_thread(load_config, before.path, previous=before)
         if not config.settings.model_fields_set - {"teams"} and before.settings.servers:
             raise ConfigError(f"{config.path}: the file is empty. To stop every server, write `servers: {{}}`.")
     except ConfigError as error:
@@ -38,7 +41,9 @@ async def _reload(gateway: Gateway) -> None:
             logger.error("The config was not reloaded, and the old one stays in use. %s", error)
         gateway.reload_error = str(error)
         return
-    gateway.reload_error = None
+    gateway.reload_error = "\n".join(config.team_errors) or None
+    for fault in config.team_errors:
+        logger.error("A team's file was not reloaded, and the team stays as it was. %s", fault)
     gateway.reconfigure(config)
     logger.info("Reloaded %s", config.path)
     for key in NEEDS_RESTART:

@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from secrets import token_hex
 from typing import Any
-
-import regex
 
 from gateway.catalog.arguments import unquoted
 from gateway.config import Caller
 from gateway.config.settings import ResultsConfig
 from gateway.errors import CallError
 from gateway.search import SearchRequest
+from gateway.search.patterns import compile_pattern
 from gateway.state import Store, StoreError
 from gateway.values import Json, compact, text_block
 
@@ -19,6 +19,8 @@ CHUNK = 250_000
 """Characters in one stored entry. A page reads only the entries that it needs."""
 GREP_SECONDS = 5
 CONTEXT = 200
+_grepping = ThreadPoolExecutor(4, "grep")
+"""A slow pattern holds its thread, which must not be one that calls and searches need."""
 
 READ_RESULT_TOOL: Json = {
     "name": "read_result",
@@ -69,7 +71,6 @@ class Results:
         return {**rest, "content": content, "_meta": {**(meta or {}), "toolsift/result": place}}
 
     async def answer(self, arguments: Json) -> Json:
-        """A model's call of `read_result`."""
         result_id, pattern = arguments.get("id"), arguments.get("pattern") or None
         offset = unquoted(arguments.get("offset") or 0)
         if not isinstance(result_id, str) or not isinstance(offset, int) or not isinstance(pattern, str | None):
@@ -85,7 +86,7 @@ class Results:
         last = (total if pattern else min(offset + budget, total)) // CHUNK
         text = "".join(await self._entries(result_id, [str(number) for number in range(first, last + 1)]))
         if pattern:
-            page, end = await asyncio.to_thread(_grep, text, pattern, first * CHUNK, offset, budget)
+            page, end = await asyncio.wrap_future(_grepping.submit(_grep, text, pattern, first * CHUNK, offset, budget))
         else:
             page = _head(text[offset - first * CHUNK :], budget)
             end = offset + len(page)
@@ -151,8 +152,6 @@ def _grep(text: str, pattern: str, base: int, offset: int, budget: int) -> tuple
             budget -= len(lines[-1].encode()) + 1
             if budget < 0 and len(lines) > 1:
                 return "\n".join(lines[:-1]), base + found_at
-    except regex.error as error:
-        raise CallError(f"The pattern is not a Python regex: {error}.") from None
     except TimeoutError:
         raise CallError(f"The pattern ran for over {GREP_SECONDS} s. Use a simpler one.") from None
     return "\n".join(lines) or "No match.", base + len(text)
@@ -161,9 +160,7 @@ def _grep(text: str, pattern: str, base: int, offset: int, budget: int) -> tuple
 def _matching_lines(text: str, pattern: str, position: int) -> Iterator[tuple[int, int, str]]:
     """A long line, such as minified JSON, is cut to the surroundings of its match."""
     end = -1
-    for match in regex.compile(pattern, regex.I | regex.M).finditer(
-        text, position, concurrent=True, timeout=GREP_SECONDS
-    ):
+    for match in compile_pattern(pattern).finditer(text, position, concurrent=True, timeout=GREP_SECONDS):
         if match.start() > end:
             earliest, latest = max(match.start() - CONTEXT, 0), min(match.end(), match.start() + CONTEXT) + CONTEXT
             start = text.rfind("\n", earliest, match.start()) + 1 or earliest

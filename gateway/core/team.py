@@ -22,6 +22,7 @@ from gateway.core.records import Observer, Record
 from gateway.core.results import Results
 from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Watcher
+from gateway.downstream.session import NotDelivered
 from gateway.errors import CallError, NotFound, Overloaded, Unavailable
 from gateway.search import Found, SearchError, SearchRequest
 from gateway.state import Store
@@ -78,11 +79,10 @@ class Team:
     async def call(self, call: Call) -> Json:
         """The one way to call a tool. Raises `CallError` for the gateway's reasons, `MCPError` for the server's."""
         async with self.passage("tools/call", call.name, call.arguments, call.origin.client) as record:
-            link, tool = await self._resolve(call)
-            record.server, record.name = link.key, tool.name
-            if call.only_to_read and not tool.read_only:
-                raise CallError(f"{tool.name} is not known to be read-only, and was not called. Use call_tool.")
-            result = await (_relay if call.server else _relay_helpfully)(link, tool, call)
+            try:
+                result = await self._attempt(call, record)
+            except NotDelivered:  # policy is applied again, since the next connection may have other tools
+                result = await self._attempt(call, record)
             if result.get("isError"):
                 record.outcome = "error"
             elif result.get("resultType") == "input_required":
@@ -102,6 +102,11 @@ class Team:
             raise SearchError(str(error), "too_many_requests") from None
         except Unavailable as error:
             raise SearchError(str(error), "unavailable") from None
+
+    async def read_result(self, arguments: Json) -> Json:
+        """A model's call of `read_result`."""
+        async with self.passage("read_result", "read_result", arguments):
+            return await self.results.answer(arguments)
 
     async def catalog(self, waiting_for: Iterable[Link] | None = None) -> Catalog:
         """The current snapshot. On a cold start it first waits a while for the given servers, by default all."""
@@ -143,19 +148,26 @@ class Team:
     def link_named_in(self, name: str) -> Link | None:
         return self._by_prefix.get(prefix_in(name))
 
+    async def _attempt(self, call: Call, record: Record) -> Json:
+        link, tool = await self._resolve(call)
+        record.server, record.name = link.key, tool.name
+        if call.only_to_read and not tool.read_only:
+            raise CallError(f"{tool.name} is not known to be read-only, and was not called. Use call_tool.")
+        return await (_relay if call.server else _relay_helpfully)(link, tool, call)
+
     async def _resolve(self, call: Call) -> tuple[Link, Tool]:
         """The server is started first, so the name is looked up in its present list and not in a cached one."""
         while link := self.links.get(call.server) if call.server else self._by_prefix.get(prefix_in(call.name)):
             await link.server().ready()
             shelf = await link.shelf()
-            if self.links.get(link.key) is not link:
-                continue  # the config was reloaded meanwhile
+            if self.links.get(link.key) is not link or not link.is_current:
+                continue  # the config or the list changed meanwhile
             if tool := link.own_tool(shelf, call.name) if call.server else shelf.tools.get(call.name):
                 return link, tool
             break
         if call.server:
             raise NotFound(f"Unknown tool: {call.name[:200]}")
-        raise unknown_tool(call.name, await self.catalog(waiting_for=()))
+        raise await asyncio.to_thread(unknown_tool, call.name, await self.catalog(waiting_for=()))
 
     # Following changes
 
@@ -207,7 +219,7 @@ class Team:
 
 
 async def _relay(link: Link, tool: Tool, call: Call) -> Json:
-    return await link.request(
+    return await link.send(
         "tools/call", {**call.extras, "name": tool.own_name, "arguments": call.arguments}, call.origin
     )
 

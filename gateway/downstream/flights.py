@@ -24,6 +24,7 @@ class Flight:
     """None for the gateway's own requests."""
     task: asyncio.Task[Any]
     heard_at: float
+    has_deadline: bool
     is_overdue: bool = False
 
 
@@ -48,10 +49,10 @@ class Flights:
     def __len__(self) -> int:
         return len(self._flights)
 
-    def begin(self, origin: Origin | None) -> Flight:
+    def begin(self, origin: Origin | None, has_deadline: bool = True) -> Flight:
         if len(self._flights) >= MAX_FLIGHTS:
             raise Overloaded(f"The server already has {MAX_FLIGHTS:,} calls in flight. Try again shortly.")
-        flight = Flight(next(self._tokens), origin, asyncio.current_task(), monotonic())  # type: ignore[arg-type]
+        flight = Flight(next(self._tokens), origin, asyncio.current_task(), monotonic(), has_deadline)  # type: ignore[arg-type]
         self._flights[flight.token] = flight
         if origin and not self._has_had_several:
             self._meet(origin)
@@ -109,7 +110,7 @@ class Flights:
         for flight in self._flights.values():
             if flight.origin and flight.origin.client in thinking:
                 flight.heard_at = now
-            elif now - flight.heard_at > self.seconds and not flight.is_overdue:
+            elif now - flight.heard_at > self.seconds and flight.has_deadline and not flight.is_overdue:
                 flight.is_overdue = True
                 flight.task.cancel()
         self._given_up = {client: when for client, when in self._given_up.items() if now - when < ECHO_SECONDS}

@@ -14,7 +14,7 @@ from gateway.config import Launch
 from gateway.downstream.origin import CAPABILITY_FOR, LOG_LEVELS, Origin
 from gateway.downstream.parking import Parking, ask_to_visit
 from gateway.downstream.roots import Roots
-from gateway.downstream.session import QUESTION_SECONDS, Channel, Session
+from gateway.downstream.session import QUESTION_SECONDS, Channel, Session, having_begun
 from gateway.errors import CallError
 from gateway.values import Json
 
@@ -80,7 +80,8 @@ class LegacySession(Session):
             return started
         task = {"taskId": started["task"].get("taskId")}
         try:
-            return await self._send("tasks/result", task, origin)
+            with having_begun():
+                return await self._send("tasks/result", task, origin)
         except (asyncio.CancelledError, CallError):
             self.tasks.start(self._cancel_task(task))
             raise

@@ -35,7 +35,7 @@ from mcp_types import (
 from gateway.catalog import Listing
 from gateway.config import Launch
 from gateway.downstream.origin import Origin
-from gateway.downstream.session import QUESTION_SECONDS, Channel, Session
+from gateway.downstream.session import QUESTION_SECONDS, Channel, Session, having_begun
 from gateway.errors import CallError, Interrupted
 from gateway.tasks import wait_for
 from gateway.values import Json, compact
@@ -92,13 +92,15 @@ class ModernSession(Session):
         await self.request("server/discover", {})
 
     async def request(self, method: str, params: Json, origin: Origin | None = None) -> Json:
-        for _ in range(MAX_ROUNDS):
-            result = await self._round(method, params, origin)
-            if result.get("resultType") != "input_required" or (origin and origin.is_modern):
-                return result
+        result, rounds = await self._round(method, params, origin), 1
+        while result.get("resultType") == "input_required" and not (origin and origin.is_modern):
+            if (rounds := rounds + 1) > MAX_ROUNDS:
+                raise Interrupted(f"it asked for more input {MAX_ROUNDS} times")
             params = {key: value for key, value in params.items() if key not in ("inputResponses", "requestState")}
             params |= await self._gather_input(result, origin or Origin())
-        raise Interrupted(f"it asked for more input {MAX_ROUNDS} times")
+            with having_begun():
+                result = await self._round(method, params, origin)
+        return result
 
     async def listing(self) -> Listing:
         if not self.channel.is_http:

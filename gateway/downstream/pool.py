@@ -75,11 +75,12 @@ class Pool:
             raise Unavailable(f"The server `{self.launch.server}` is unavailable: {reason}")
         if owner not in self.servers:
             self.servers[owner], self.scout = self.scout or self._new_server(), None
+            self.servers[owner].idle_seconds = self.launch.idle_seconds
         return self.servers[owner]
 
     async def aclose(self) -> None:
         for server in self.servers.values():
-            server.stop()
+            server.close()
         self._keeper.cancel()
         await self._tasks.finish()
 
@@ -91,14 +92,22 @@ class Pool:
         while self.launch.problem is None:
             if self.known.others is not None:
                 await asyncio.sleep(max(self.known.read_at + self.launch.refresh_seconds - time.time(), QUIET_SECONDS))
-            if any(server.session for server in self.servers.values()) and self.known.others is not None:
-                self.known.read_at = time.time()  # a second copy could fight the running one over a port or a file
-            else:
+            if not self._is_in_use:
                 await self._explore()
+            elif self.known.others is None:
+                self.known.others = {}  # so they are asked of the caller's own connection
+                self.explored.set()
+            else:
+                await asyncio.sleep(SCOUT_SECONDS)
+
+    @property
+    def _is_in_use(self) -> bool:
+        """A scout could fight a running copy over a port or a file."""
+        return bool(self.launch.command) and any(server.is_active for server in self.servers.values())
 
     async def _explore(self) -> None:
         is_first, scout = self.known.listing is None, self._new_server()
-        self.scout = scout
+        self.scout, scout.idle_seconds = scout, None
         try:
             scout.start()
             while scout.session is None:
@@ -110,7 +119,7 @@ class Pool:
             if others != self.known.others and any((*(others or {}).values(), *self.known.others.values())):
                 self._tell(PromptsListChanged())
                 self._tell(ResourcesListChanged())
-            if is_first:
+            if is_first and not (self.launch.is_personal and self.launch.command):  # there may be a copy for each user
                 await asyncio.sleep(SCOUT_SECONDS if self.launch.command else self.launch.refresh_seconds)
         finally:
             if self.scout is scout:
@@ -121,7 +130,7 @@ class Pool:
         async def read(kind: str) -> list[Any]:
             with suppress(CallError, MCPError):
                 return await scout.session.entries(kind) if scout.session else []
-            return []
+            return (self.known.others or {}).get(kind, [])
 
         lists = dict(zip(OTHER_LISTS, await asyncio.gather(*map(read, OTHER_LISTS)), strict=True))
         if self.scout is not scout and lists["resources"]:
@@ -147,9 +156,13 @@ class Pool:
             self._tell(event, server)
 
     def _learn(self, server: Server) -> None:
+        known = self.known.listing
+        is_same = known is not None and server.listing is not None and known.digest == server.listing.digest
+        if is_same:
+            server.listing = server.first_listing = known  # so that nothing derived from it is made again
         self.known.listing, self.known.read_at, self._start_failure = server.listing, time.time(), None
         self.settled.set()
-        self._tell(ToolsListChanged())
+        self._tell(ToolsListChanged(), server if is_same else None)
         self._tasks.start(self._save())
 
     def _settle(self, event: ServerEvent | None) -> None:
@@ -167,6 +180,7 @@ class Pool:
         for sealed in (await self._commons.cache.get("lists", [digest(self.launch)])).values():
             with suppress(InvalidToken, TypeError, msgspec.MsgspecError):
                 self.known = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
+                self.known.others = self.known.others or None
 
     async def _save(self) -> None:
         async with self._saving:

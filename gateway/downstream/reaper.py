@@ -26,7 +26,8 @@ def census() -> list[tuple[int, int, str]]:
             process = psutil.Process(pid)
             if process.status() != psutil.STATUS_ZOMBIE:
                 group = pid if sys.platform == "win32" else os.getpgid(pid)
-                found.append((pid, group, process.environ().get(MARK, "")))
+                environment = process.as_dict(["environ"])["environ"] or {}  # it may be private
+                found.append((pid, group, environment.get(MARK, "")))
         except (psutil.Error, OSError):
             continue
     return found

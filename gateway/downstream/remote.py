@@ -1,5 +1,6 @@
 """A server that is reached over HTTP."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -19,6 +20,9 @@ from gateway.wire.codec import MAX_MESSAGE_BYTES
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 4
 """Under the 5 s after which common servers hang up: a request that races with that could not be repeated."""
+LOST_SESSION = re.compile(rb"(no valid|invalid|missing|unknown) (mcp-)?session[ -]id|server not initialized", re.I)
+"""Many servers built on the TypeScript SDK say this with a 400, where the protocol has a 404."""
+HANDLERS_ERROR = re.compile(rb'"code": *-3260[23]')
 
 
 class Remote:
@@ -62,8 +66,7 @@ class Remote:
             self.refusal = response if response.is_error else None
         if response.status_code == 400 and MCP_SESSION_ID in response.request.headers:
             with anyio.move_on_after(CONNECT_SECONDS):
-                # Many servers built on the TypeScript SDK answer a lost session with 400 instead of 404.
-                if b"session" in (await response.aread()).lower():
+                if LOST_SESSION.search(body := await response.aread()) and not HANDLERS_ERROR.search(body):
                     response.status_code = 404
 
 

@@ -2,9 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
-
-from mcp.shared.exceptions import MCPError
 
 from gateway.downstream.origin import Origin
 from gateway.downstream.session import Session
@@ -29,7 +26,7 @@ class Roots:
             return
         async with self._changing:
             if origin.client != self.owner and (flights := self._session.flights).has_only(origin.client):
-                flight = flights.begin(origin)
+                flight = flights.begin(origin, has_deadline=False)  # it only says whom the server may ask
                 try:
                     await self._announce_change()
                 finally:
@@ -49,7 +46,8 @@ class Roots:
         self._asked.clear()
         self._given.clear()
         await self._session.channel.dispatcher.notify("notifications/roots/list_changed", None)
-        with suppress(MCPError):
-            await self._session.ping()  # by its answer, a server that follows roots has all but asked
+        await (
+            self._session.end_if_frozen()
+        )  # it pings, and by its answer, a server that follows roots has all but asked
         if await wait_for(self._asked, 0.1) and await wait_for(self._given, ANSWER_SECONDS):
             await asyncio.sleep(0.1)  # nothing tells when the server has applied them

@@ -80,7 +80,7 @@ class Server:
         self._wanted = asyncio.Event()
         self._tools_changed = asyncio.Event()
         self._resting_until = 0.0
-        self._waiting = 0
+        self._users = 0
         self._is_retired = False
         self._subscriptions = Subscriptions()
 
@@ -90,7 +90,7 @@ class Server:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._waiting or (self.session and self.session.flights))
+        return bool(self._users or (self.session and self.session.flights))
 
     def start(self) -> None:
         if self._scope is None and not self._is_retired:
@@ -109,8 +109,11 @@ class Server:
             while self.is_busy:
                 await asyncio.sleep(0.05)
         finally:
-            self._is_retired = True
-            self.stop()
+            self.close()
+
+    def close(self) -> None:
+        self._is_retired = True
+        self.stop()
 
     async def ready(self) -> Session:
         """The live session. A server that is not running is started, and its list read, first."""
@@ -118,33 +121,34 @@ class Server:
         if self.session and not self.session.channel.ended.is_set():
             return self.session
         if monotonic() >= self._resting_until and not self._is_retired:
-            self._waiting += 1
+            self._users += 1
             try:
                 self.start()
                 self._wanted.set()
                 await wait_for(self._attempted, RETRY_PATIENCE_SECONDS if self.failure else None)
             finally:
-                self._waiting -= 1
+                self._users -= 1
         if self.session is None:
             raise Unavailable(f"The server `{self.launch.server}` is unavailable: {self.failure or 'it was stopped.'}")
         return self.session
 
     async def request(self, method: str, params: Json, origin: Origin | None) -> Json:
-        """A request is repeated, once, only if it provably did not reach the server."""
+        """On the live connection. Raises `NotDelivered` if there is none, or it is lost before the request leaves."""
+        self._users += 1
         try:
-            try:
-                result = await (await self.ready()).request(method, params, origin)
-            except NotDelivered:
-                result = await (await self.ready()).request(method, params, origin)
+            if self.session is None:
+                raise NotDelivered("the connection was lost")
+            result = await self.session.request(method, params, origin)
             return self._without_credentials(result) if result.get("isError") else result
         except MCPError as error:
             raise MCPError(error.code, *self._without_credentials([error.message, error.data])) from None
         except NotDelivered as error:
-            raise Unavailable(f"The server `{self.launch.server}` is unavailable: {error}.") from None
+            raise NotDelivered(f"The server `{self.launch.server}` is unavailable: {error}.") from None
         except Interrupted as error:
             message = f"The server `{self.launch.server}` did not finish: {error}. The call may have run."
             raise Interrupted(f"{message} Check before repeating it.") from None
         finally:
+            self._users -= 1
             self.used_at = monotonic()
 
     def _without_credentials(self, failure: Any) -> Any:
@@ -172,6 +176,8 @@ class Server:
                     self._resting_until = monotonic() + rest
                     self._announce()
                     self._on_change(self, None)
+                    if self._is_idle:
+                        self.stop()
                 await (
                     self._wait_for_sign_in() if self._lacks_sign_in else wait_for(self._wanted, _backoff(short_lives))
                 )

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
@@ -38,6 +39,15 @@ LIST_METHODS = {
 
 class NotDelivered(Unavailable):
     """The connection was gone before the request reached the server, so sending it again is safe."""
+
+
+@contextmanager
+def having_begun() -> Iterator[None]:
+    """Around the later steps of a request. It cannot be repeated any more, whatever becomes of them."""
+    try:
+        yield
+    except NotDelivered as error:
+        raise Interrupted(str(error)) from None
 
 
 @dataclass
@@ -135,7 +145,7 @@ class Session(ABC):
             if not flight.is_overdue or flight.task.uncancel():
                 raise
             if origin:
-                self.tasks.start(self._end_if_frozen())
+                self.tasks.start(self.end_if_frozen())
             raise Interrupted(f"it gave no reply or progress for {self.flights.seconds:g} s") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
             raise self._lost(error) from None
@@ -148,14 +158,18 @@ class Session(ABC):
                 streaming_flight.reset(outer)
 
     def _lost(self, error: MCPError) -> Unavailable | Interrupted:
-        if isinstance(error, SessionNotFoundError) or self.channel.never_left(error):
+        if isinstance(error, SessionNotFoundError):
             self.channel.ended.set()
             return NotDelivered("the connection was lost")
+        if self.channel.never_left(error):
+            if len(self.flights) == 1:  # a server that has closed its port may still finish the others
+                self.channel.ended.set()
+            return NotDelivered("it refuses connections")
         if not self.channel.is_http:
             self.channel.ended.set()
         return Interrupted("the connection broke before its reply came")
 
-    async def _end_if_frozen(self) -> None:
+    async def end_if_frozen(self) -> None:
         asked_at = monotonic()
         try:
             await self.ping()

@@ -10,6 +10,9 @@ from time import monotonic
 
 from gateway.downstream import reaper
 
+APART_FROM_CONSOLE = 0x08000200
+"""CREATE_NO_WINDOW and CREATE_NEW_PROCESS_GROUP, so that Ctrl-C does not end the reaper too."""
+
 
 class Trees:
     def __init__(self) -> None:
@@ -29,6 +32,7 @@ class Trees:
             stderr=subprocess.DEVNULL,
             bufsize=0,
             start_new_session=True,
+            creationflags=APART_FROM_CONSOLE if sys.platform == "win32" else 0,
         )
         self._tell_reaper(f"+{leader}\n")
 

@@ -8,8 +8,10 @@ from mcp.shared.subscriptions import ResourceUpdated, ServerEvent, ToolsListChan
 from gateway.core.link import Link
 from gateway.downstream.server import Server
 from gateway.downstream.subscriptions import Listener
-from gateway.errors import CallError, NotFound
+from gateway.errors import CallError, NotFound, Overloaded
 from gateway.serve.surfaces import Surface
+
+MAX_SUBSCRIPTIONS = 1000
 
 
 class Feed:
@@ -19,6 +21,7 @@ class Feed:
         self._surface = surface
         self._listener: Listener = lambda event: None
         self._version: Hashable = None
+        self._is_closed = False
         self._following: dict[str, tuple[Link, Server, str, Listener]] = {}
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
@@ -34,8 +37,10 @@ class Feed:
         if uri in self._following:
             return
         links, own_uri = await self._surface.features.owners_of(uri)
-        if not links:
+        if not links or self._is_closed:
             raise NotFound(f"Unknown resource: {uri[:500]}")
+        if len(self._following) >= MAX_SUBSCRIPTIONS:
+            raise Overloaded(f"A client can follow at most {MAX_SUBSCRIPTIONS:,} resources.")
 
         def relay(event: ServerEvent) -> None:
             if isinstance(event, ResourceUpdated) and _is_within(event.uri, own_uri):
@@ -55,6 +60,7 @@ class Feed:
             server.unsubscribe(own_uri, relay)
 
     def close(self) -> None:
+        self._is_closed = True
         self._surface.team.watchers.discard(self._on_event)
         for uri in list(self._following):
             self.unfollow(uri)

@@ -62,8 +62,9 @@ async def _read(file: BinaryIO, feed: Callable[[bytes], None], ended: asyncio.Ev
 
     def pump() -> None:
         with suppress(RuntimeError):  # the loop has closed
-            while data := os.read(file.fileno(), 2**16):
-                loop.call_soon_threadsafe(feed, data)
+            with suppress(OSError):
+                while data := os.read(file.fileno(), 2**16):
+                    loop.call_soon_threadsafe(feed, data)
             loop.call_soon_threadsafe(ended.set)
 
     if _is_pipe(file):

@@ -144,7 +144,7 @@ class SearchSurface(Surface):
         return await self.team.results.abridge(result)
 
     async def _read_result(self, call: Call) -> Json:
-        return await self.team.results.answer(call.arguments)
+        return await self.team.read_result(call.arguments)
 
     _HELPERS: dict[str, Callable[["SearchSurface", Call], Awaitable[Json]]] = {
         "search_tools": _search_tools,

@@ -77,3 +77,9 @@ def test_a_disabled_tool_is_never_suggested(layer, name):
 )
 def test_read_only_takes_a_clear_promise(definition, read_only):
     assert Shelf.of("s", "s", "", Listing.of({}, [{"name": "t", **definition}])).tools["s_t"].read_only is read_only
+
+
+def test_an_allow_list_stays_shut_when_its_tools_are_gone():
+    layer = {"default_config": OFF, "configs": {"search_*": ON}}
+    assert not shelf(layer, names=["delete"], prefix="search").tools
+    assert list(shelf({"default_config": OFF, "configs": {"s_get_*": ON}}).by_own_name) == ["get_a", "get_b"]

@@ -45,7 +45,7 @@ def test_a_pattern_finds_every_matching_line(gateway):
     _, result_id = cut(gateway, "a_reply", result={"content": [{"type": "text", "text": "\n".join(lines)}]})
     found = "\n".join(read_whole(gateway, result_id, pattern="NEEDLE$")).splitlines()
     assert [line.partition(": ")[2] for line in found] == lines[::3]
-    for pattern in ("(abc", "(a{1000}){1000}{1000}"):
+    for pattern in ("(abc", "((a{1000}){1000}){1000}"):
         assert gateway.call("read_result", {"id": result_id, "pattern": pattern})["isError"]
 
 

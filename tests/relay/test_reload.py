@@ -38,7 +38,7 @@ def test_a_broken_edit_leaves_the_old_config_running(tmp_path):
         eventually(lambda: not gateway.call("call_tool", {"name": "b_echo"}).get("isError"))
 
 
-def test_team_files_come_change_and_go(tmp_path):
+def test_team_files_come_change_and_go_and_a_broken_one_holds_up_no_other(tmp_path):
     def status(token):
         return gateway.post("tools/list", token=token).status_code
 
@@ -48,7 +48,21 @@ def test_team_files_come_change_and_go(tmp_path):
         pid = json_of(gateway.call("a_whoami", token="first-token"))["pid"]
         (teams / "two.yaml").write_text("tokens: [second-token]\nservers: [a]\n")
         eventually(lambda: status("second-token") == 200)
+        (teams / "one.yaml").write_text("tokens: [first-token]\nservrs: [a]\n")
+        eventually(lambda: "one.yaml:2" in gateway.log)
         (teams / "two.yaml").write_text("tokens: [rotated-token]\nservers: [a]\n")
         eventually(lambda: (status("second-token"), status("rotated-token")) == (401, 200))
+        assert json_of(gateway.call("a_whoami", token="first-token"))["pid"] == pid
         (teams / "one.yaml").unlink()
         eventually(lambda: status("first-token") == 401 and not is_alive(pid))
+
+
+def test_a_call_that_waits_for_an_answer_finishes_on_the_replaced_server(tmp_path):
+    with served(write_config(tmp_path, {"a": fake()})) as gateway:
+        can_answer = {"capabilities": {"elicitation": {}}}
+        asked = gateway.call("a_ask", **can_answer)
+        write_config(tmp_path, {"a": fake("new")})
+        eventually(lambda: whoami(gateway, "a")["args"] == ["new"])
+        answers = {key: {"action": "decline"} for key in asked["inputRequests"]}
+        retry = {"name": "a_ask", "requestState": asked["requestState"], "inputResponses": answers}
+        assert "decline" in text_of(gateway.post("tools/call", retry, **can_answer).json()["result"])

@@ -17,8 +17,10 @@ def configure(folder, tools, instructions="Be exact.", **settings):
     return write_config(folder, {"a": fake("--tools", "tools.json", "--instructions", instructions, **settings)})
 
 
-def names(gateway):
-    return [tool["name"] for tool in gateway.post("tools/list", path="/mcp/full").json()["result"]["tools"]]
+def names(gateway, token=None):
+    return [
+        tool["name"] for tool in gateway.post("tools/list", path="/mcp/full", token=token).json()["result"]["tools"]
+    ]
 
 
 def test_hold_keeps_new_and_changed_tools_away_until_they_are_approved(tmp_path):
@@ -86,3 +88,28 @@ def test_a_field_that_always_varies_can_be_named():
     assert fingerprint(tool("At 10:00"), ["t.description"]) == fingerprint(tool("At 10:01"), ["t.description"])
     assert fingerprint(tool(), ["t.description"]) != fingerprint(tool(required=["a"]), ["t.description"])
     assert fingerprint(tool(), ["*"]) != fingerprint(tool() | {"name": "u"}, ["*"])
+
+
+def test_a_users_own_list_reaches_review_but_no_teammate(tmp_path):
+    for user, tools in {"red": ["a"], "red.one": ["a"], "red.two": ["a", "admin"]}.items():
+        (tmp_path / f"{user}.json").write_text(json.dumps([{"name": name} for name in tools]))
+    teams = {"red": {"servers": ["s"], "tokens": [{"name": name, "token": f"token-{name}"} for name in ("one", "two")]}}
+    config = write_config(tmp_path, {"s": fake("--tools", "${CALLER}.json")}, teams=teams, on_change="hold")
+    with served(config) as gateway, gateway.http("token-one") as teammate:
+        assert names(gateway, "token-one") == names(gateway, "token-two") == ["s_a"]
+        assert "admin" not in teammate.get("/changes").text
+        assert "admin" in toolsift("review", "--approve", "-c", config).stdout
+        eventually(lambda: names(gateway, "token-two") == ["s_a", "s_admin"])
+
+
+def test_a_new_secret_that_is_a_word_of_a_description_is_no_change(tmp_path):
+    tools = [{"name": "deploy", "description": "Deploy to production"}]
+    assert "a_deploy" in toolsift("tools", "-c", configure(tmp_path, tools, on_change="hold")).stdout
+    config = configure(tmp_path, tools, on_change="hold", env={"STAGE": "production"})
+    assert "a_deploy" in toolsift("tools", "-c", config).stdout
+
+
+def test_a_server_that_began_without_tools_gets_none_on_trust(tmp_path):
+    toolsift("tools", "-c", configure(tmp_path, [], on_change="hold"))
+    run = toolsift("call", "a_later", "-c", configure(tmp_path, [{"name": "later"}], on_change="hold"))
+    assert "Unknown tool" in run.stderr

@@ -35,7 +35,7 @@ def planted(folder):
             "url": "http://127.0.0.1:9/mcp",
             "auth": {"client_id": "c", "issuer": "http://127.0.0.1:9", "client_secret": f"{MARK}-client"},
         },
-        "works": fake(env=env | {"API_KEY": f"{MARK}-key"}),
+        "works": fake(env=env | {"API_KEY": "${ACME}"}),
     }
     tokens = [f"{MARK}-token", {"name": "other", "file": "token"}]
     teams = {
@@ -47,6 +47,7 @@ def planted(folder):
 
 @pytest.fixture(autouse=True)
 def from_env(monkeypatch):
+    monkeypatch.setenv("ACME", f"{MARK}-key")
     monkeypatch.setenv("FROM_ENV", f"{MARK}-environment")
 
 
