@@ -1,5 +1,6 @@
 """The `search` section."""
 
+import os
 from pathlib import Path
 from typing import Literal, Self
 
@@ -29,7 +30,8 @@ class SearchConfig(Section):
     def _find_folder(cls, model: str) -> str:
         """A folder becomes an absolute path, which tells it from a name."""
         folder = beside_config(Path(model))
-        return str(folder.absolute()) if model.startswith((".", "~")) or folder.is_dir() else model
+        is_folder = os.path.isdir(folder)  # noqa: PTH112  # `Path.is_dir` raises for a very long name
+        return str(folder.absolute()) if model.startswith((".", "~")) or is_folder else model
 
     @model_validator(mode="after")
     def _check_endpoint(self) -> Self:

@@ -1,14 +1,18 @@
 """The texts by which a tool can be found."""
 
+import re
 from typing import NamedTuple, Self
 
 from gateway.catalog import Shelf, Tool
+from gateway.search.glossary import glossed
 from gateway.search.schemas import mapping, sequence, subschemas
 from gateway.search.words import terms, words
 
 MAX_FIELD = 20_000
 """Characters. The rest of a longer text is not indexed."""
-PASSAGE_WEIGHTS = (1.0, 0.5)
+PASSAGE_WEIGHTS = (1.0, 0.7, 0.4)
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n。]")
 
 
 class Arguments(NamedTuple):
@@ -40,7 +44,7 @@ def weighted_terms(tool: Tool, about_server: list[str]) -> dict[str, float]:
     for weight, found in (
         (2.0, terms(" ".join([tool.own_name, *tool.keywords]))),
         (2.0, terms(tool.server)),
-        (1.0, terms(tool.description[:MAX_FIELD])),
+        (1.0, terms(glossed(tool.description[:MAX_FIELD]))),
         (1.0, terms(" ".join(arguments.choices)[:MAX_FIELD])),
         (0.4, terms(" ".join(arguments.names + arguments.descriptions)[:MAX_FIELD])),
         (0.4, about_server),
@@ -54,16 +58,18 @@ def about(shelf: Shelf) -> str:
     return _opening(f"{shelf.description} {shelf.instructions}", 50)
 
 
-def passages(tool: Tool) -> tuple[str, str]:
-    """For the encoder: what a tool does, and what it takes. Its vector is a weighted mean of theirs."""
+def passages(tool: Tool) -> tuple[str, str, str]:
+    """For the encoder: what a tool does, what it takes, and how one would ask for it. Its vector blends them."""
     name = " ".join([*words(tool.own_name), *tool.keywords])
     arguments = Arguments.of(tool)
     argument_names = " ".join(words(" ".join(arguments.names[:12])))
+    first_sentence = _SENTENCE_END.split(tool.description.strip(), maxsplit=1)[0]
     return (
         f"{' '.join(words(tool.server))} {name}: {_opening(tool.description, 60)} {argument_names}",
         f"{name}: {_opening(' '.join(arguments.descriptions + arguments.choices), 70)}",
+        f"Can you help me {name}? {_opening(first_sentence, 30)}",
     )
 
 
 def _opening(text: str, count: int) -> str:
-    return " ".join(text[: count * 12].split()[:count])
+    return glossed(" ".join(text[: count * 12].split()[:count]))

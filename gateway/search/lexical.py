@@ -19,7 +19,7 @@ class Bm25(BM25Okapi):  # type: ignore[misc]
     def __init__(self, documents: Sequence[Mapping[str, float]]) -> None:
         self.holders: dict[str, list[int]] = defaultdict(list)
         self._scored: dict[str, tuple[NDArray[np.intp], Scores]] = {}
-        super().__init__(documents, k1=1.5, b=0.5)
+        super().__init__(documents, k1=0.8, b=0.5)
 
     def _initialize(self, documents: Sequence[Mapping[str, float]]) -> dict[str, list[int]]:
         for row, document in paced(enumerate(documents)):

@@ -1,4 +1,4 @@
-"""Scores by meaning: how near a query's vectors are to each tool's."""
+"""Scores by meaning: how near a query is to each tool."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 """Rows of length one."""
-
-KEYWORDS_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -21,12 +19,9 @@ class Meaning:
     """Below this, a tool has nothing to do with the query."""
 
     def similarities(self) -> NDArray[np.float32]:
-        """A tool is as near as the query's keywords are, and the step of the task that suits it best."""
         # Unlike `@`, this stays on one thread.
-        cosines: NDArray[np.float32] = np.vecdot(self.tools[:, None], self.query).T
-        steps = cosines[1:] if len(cosines) > 1 else cosines
-        blend: NDArray[np.float32] = KEYWORDS_SHARE * cosines[0] + (1 - KEYWORDS_SHARE) * steps.max(axis=0)
-        return blend
+        cosines: NDArray[np.float32] = np.vecdot(self.tools, unit(self.query.sum(axis=0)))
+        return cosines
 
 
 def unit(vectors: NDArray[np.floating]) -> Vectors:

@@ -4,21 +4,19 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from gateway.search.glossary import glosses
 from gateway.search.words import STOP_WORDS, words
-
-MAX_CLAUSES = 6
 
 _URL = re.compile(r"https?://(?:www\.)?([\w.-]*)\S*")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]*\w")
 _PATH = re.compile(r"""(?<![^\s'"`(])(?:~|\.{0,2})/[\w./-]*?(?:\.(\w{1,5}))?(?=\.?(?:[\s'"`),;]|$))""")
-_CLAUSE_END = re.compile(r"(?<=[.?!;])\s+|[。\n]|,? and (?:then )?|, then ")
 
 
 @dataclass(frozen=True)
 class Query:
     written: str
     text: str
-    """With values replaced by their kinds, and loanwords in English."""
+    """With values replaced by their kinds, and Japanese and Chinese words in English."""
     terms: dict[str, float]
     """What to look up, with weights: synonyms and mended spellings count for less."""
     length: int
@@ -26,10 +24,12 @@ class Query:
 
     @cached_property
     def passages(self) -> list[str]:
-        """What the encoder reads: the bare keywords, then each step of the task."""
-        keywords = [word for word in words(self.text) if word.lower() not in STOP_WORDS and not word.isdigit()]
-        clauses = [clause.strip() for clause in _CLAUSE_END.split(self.text) if len(clause.split()) > 1]
-        return list(dict.fromkeys([" ".join(keywords) or self.text, *(clauses[:MAX_CLAUSES] or [self.text])]))
+        """What the encoder reads: the bare keywords, in English if they are glossed, and a sentence as a question."""
+        telling = [word for word in words(self.text) if word.lower() not in STOP_WORDS and not word.isdigit()]
+        keywords = " ".join(filter(str.isascii, telling) if glosses(self.text) else telling)
+        if keywords in ("", self.text):
+            return [self.text]
+        return [keywords, f"Which tool should I use to {self.text}?"]
 
 
 def with_kinds_for_values(text: str) -> str:

@@ -10,7 +10,7 @@ from gateway.search.pacing import paced
 from gateway.search.words import terms
 from gateway.values import digest
 
-RECIPE = 1
+RECIPE = 2
 """Raise this when the same tools would give another reading."""
 
 

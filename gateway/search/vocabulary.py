@@ -10,6 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from gateway.catalog import Tool
+from gateway.search.glossary import glossed
 from gateway.search.loanwords import KATAKANA, Loanwords
 from gateway.search.pacing import paced
 from gateway.search.query import Query, with_kinds_for_values
@@ -29,7 +30,7 @@ class Vocabulary:
 
     def read(self, written: str) -> Query:
         text = with_kinds_for_values(unicodedata.normalize("NFKC", written))
-        text = KATAKANA.sub(lambda run: self._in_english(run[0]), text)
+        text = glossed(KATAKANA.sub(lambda run: self._in_english(run[0]), text))
         own = dict.fromkeys(terms(text), 1.0)
         respelled = [meant for term in own if term not in self._known and (meant := self._respelled(term))]
         if not any(term in self._known for term in own) and len(respelled) <= len(own) / 2:

@@ -60,7 +60,8 @@ async def test_only_what_is_new_is_embedded(tmp_path, remote):
     async with finder_in(tmp_path, **remote.settings) as finder:
         finder.prepare(second)
         assert await names(finder, first, "rain") == await names(finder, second, "rain") == ["app_getWeatherData"]
-    assert sum("forecast" in text for text in remote.texts) == 1
+    about_weather = [text for text in remote.texts if "forecast" in text]
+    assert len(about_weather) == len(set(about_weather)) > 0
 
     remote.texts.clear()
     changed = catalog_of(app=[*EVERYDAY[:3], tool("delete_file", "Shred a file")])

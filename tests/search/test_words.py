@@ -53,6 +53,9 @@ RUNAWAY_PATTERN = "^(a|aa|a?)+$"
         ("~/notes/todo.md", "delete_file"),
         ("ann@example.com", "send_email"),
         ("プロジェクトを見る", "repos"),
+        ("删除文件", "delete_file"),
+        ("これを削除して", "delete_file"),
+        ("query information", "zh"),
         ("mcp__toolsift__app_ship", "ship"),
     ],
 )
