@@ -14,6 +14,7 @@ servers:
     args: [mcp-server-git@2026.10.19]
     description: Local git repositories
     configs:
+      git_checkout: {description: Switch the working tree to another branch}
       git_reset: {enabled: false} # it does not exist for the model
 
   fetch:

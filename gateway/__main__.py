@@ -1,3 +1,16 @@
-from gateway.cli import main
+"""The `toolsift` command."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from gateway.cli import run_command
+
+        run_command()
+    except KeyboardInterrupt:  # before the command has taken charge of signals
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -46,7 +46,7 @@ def _options(
     pass
 
 
-def main() -> None:
+def run_command() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in the command line or the config."""
     gc.set_threshold(50_000, 20, 100)  # catalogs are many small objects without cycles, in which it finds nothing
     if isinstance(sys.stdout, TextIOWrapper):

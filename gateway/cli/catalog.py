@@ -36,7 +36,7 @@ def tools(
                 for tool, mark in zip(listed, marks, strict=True)
             )
             print_table(("Tool", "", "Description"), rows)
-            complain(f"{len(listed)} tools", "dim")
+            complain(f"{len(listed):,} tool{'s' * (len(listed) != 1)}", "dim")
         return not team.unavailable
 
     raise typer.Exit(0 if with_team(config, team, work) else 1)
@@ -44,7 +44,7 @@ def tools(
 
 def call(
     name: Annotated[str, typer.Argument(help="The tool's namespaced name.")],
-    arguments: Annotated[str, typer.Argument(metavar="[JSON]", help="Its arguments; - reads them from stdin.")] = "{}",
+    arguments: Annotated[str, typer.Argument(metavar="JSON", help="Its arguments; - reads them from stdin.")] = "{}",
     config: ConfigFile = None,
     team: TeamName = None,
     as_json: AsJson = False,

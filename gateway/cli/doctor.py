@@ -33,26 +33,30 @@ def doctor(
     from msgspec import to_builtins
     from rich.text import Text
 
-    from gateway.hosts.diagnosis import examine
+    from gateway.hosts.diagnosis import examine, fault_in_state
 
     loaded = load(config)
     teams = [loaded.team_named(team)] if team else list(loaded.teams)
 
-    async def work() -> list["Checkup"]:
+    async def work() -> tuple[str | None, list["Checkup"]]:
         async with gateway_of(loaded, "error") as gateway:
             with console(stderr=True).status("") as status:
-                return await examine(
+                return await fault_in_state(gateway), await examine(
                     gateway, teams, lambda awaited: status.update(Text(f"Waiting for {', '.join(awaited[:6])}"))
                 )
 
-    checkups = run(work)
+    state_error, checkups = run(work)
     levels = Counter(finding.level for checkup in checkups for finding in checkup.findings)
+    levels["error"] += state_error is not None
     is_ok = not (levels["error"] or (strict and levels["warning"]))
     unchecked = [key for key in loaded.settings.servers if key not in {checkup.server for checkup in checkups}]
     if as_json:
-        print_json({"ok": is_ok, "config": str(loaded.path), "servers": to_builtins(checkups), "unchecked": unchecked})
+        whole = {"ok": is_ok, "config": str(loaded.path), "state_error": state_error}
+        print_json(whole | {"servers": to_builtins(checkups), "unchecked": unchecked})
     else:
         say(f"{loaded.path} is valid.")
+        if state_error:
+            say(f"error: {state_error}", STYLES["error"])
         for name in teams:
             _show_team(name if loaded.settings.teams else None, [one for one in checkups if one.team == name])
         if unchecked:

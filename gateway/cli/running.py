@@ -80,6 +80,9 @@ async def started(team: "Team", partial: bool = True) -> "Catalog":
     catalog = await team.complete_catalog(partial)
     for server, reason in team.unavailable.items():
         complain(f"{server} is unavailable: {reason}", "yellow")
+    for link in team.links.values():
+        if link.holds_changes and (held := link.shelve(link.listing).tools.keys() - catalog.tools.keys()):
+            complain(f"{link.key}: holding back {len(held)} new or changed. See `toolsift review`.", "yellow")
     for shelf in catalog.shelves.values():
         for key in shelf.unmatched_keys if shelf.server not in team.unavailable else ():
             complain(f"Warning: `{key}` in the `configs` of {shelf.server} matches no tool, so its rule has no effect.")

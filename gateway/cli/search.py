@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def search(
-    query: Annotated[str, typer.Argument(help="What the tool does, or its name.")],
+    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="What the tool does, or its name.")] = None,
     regex: Annotated[bool, typer.Option("--regex", help="Read QUERY as a regular expression.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show why each tool ranks where it does.")] = False,
     server: Annotated[str | None, typer.Option(help="Only this server's tools.")] = None,
@@ -34,8 +34,11 @@ def search(
     from gateway.search import SearchError, SearchRequest
     from gateway.search.replies import search_result
 
+    if not words and not server:
+        raise typer.BadParameter("say what to search for, or list a server with --server.", param_hint="QUERY")
     try:
-        request = SearchRequest.parse({"pattern" if regex else "query": query, "server": server, "limit": limit})
+        asked = {"pattern" if regex else "query": " ".join(words or ()), "server": server, "limit": limit}
+        request = SearchRequest.parse(asked)
     except SearchError as error:
         raise typer.BadParameter(str(error)) from None
 

@@ -73,6 +73,7 @@ def connect(
     if not address.path.strip("/"):
         url = address._replace(path=f"/teams/{quote(team)}/mcp" if team else "/mcp").geturl()
     # The far gateway is this one's only server, so reconnecting and both protocol eras come with it.
+    far = address.netloc.rpartition("@")[2]
     server = {
         "url": url,
         "type": "http",
@@ -87,14 +88,14 @@ def connect(
 
         off = {"enabled": False}
         content: dict[str, object] = {
-            "servers": {"toolsift": server},
+            "servers": {far: server},
             "search": {"ranker": "bm25"},
             "audit": off,
             "usage": off,
         }
         content["state_dir"] = folder
         async with gateway_of(load_config(Path(folder, "connect"), content)) as gateway:
-            await serve_stdio(ServerSurface(gateway.team(Caller("default")), "toolsift"))
+            await serve_stdio(ServerSurface(gateway.team(Caller("default")), far))
 
     with TemporaryDirectory(prefix="toolsift-") as folder:
         run(lambda: work(folder), until_signal=True)

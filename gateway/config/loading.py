@@ -54,7 +54,7 @@ def load_config(
     """
     path = config_path(given)
     if content is None and not os.path.exists(path):  # noqa: PTH110 - pathlib raises at a name too long
-        raise ConfigError(f"There is no config at {path}. Name one with -c FILE, or make one with `toolsift init`.")
+        raise ConfigError(f"There is no config at {path}. Name another (-c FILE), or make one with `toolsift init`.")
     document = Document({(): str(path)})
     token = config_folder.set(path.parent)
     try:
@@ -216,6 +216,8 @@ def advice_on(fault: ErrorDetails) -> tuple[Where, str]:
     at, cause = tuple(fault["loc"]), fault.get("ctx", {}).get("error")
     if isinstance(cause, Mistake):
         return at + cause.at, str(cause)
+    if at[-2:-1] == ("configs",) and fault["type"] == "model_type":
+        return at, "write the tool's settings, as in {enabled: false}."
     return at, ADVICE.get(fault["type"]) or fault["msg"].replace("Input should", "it should") + "."
 
 

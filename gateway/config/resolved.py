@@ -122,7 +122,9 @@ class Config:
         if name is None and len(self.teams) == 1:
             return next(iter(self.teams))
         if name is None:
-            raise ConfigError(f"{self.path}: name a team with --team. {did_you_mean('', list(self.teams))}")
+            raise ConfigError(
+                f"{self.path}: there are several teams, so name one (--team). {did_you_mean('', list(self.teams))}"
+            )
         if name not in self.teams:
             raise ConfigError(f"{self.path}: there is no team `{name}`. {did_you_mean(name, list(self.teams))}")
         return name

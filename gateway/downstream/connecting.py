@@ -83,7 +83,7 @@ class Attempt:
         if isinstance(cause, TimeoutError):
             return f"it was not ready within {self.launch.start_timeout_seconds:g} s (`start_timeout_seconds`)"
         if isinstance(network := (cause and cause.__cause__) or cause, httpx2.HTTPError | httpx2.InvalidURL):
-            return f"cannot reach it: {str(network) or type(network).__name__}"
+            return f"cannot reach it: {_in_words(network)}"
         if type(cause) is MCPError:
             return f"it answered with the error “{cause.message}”"
         if self._channel and self._channel.fault:
@@ -134,3 +134,10 @@ class Attempt:
 
 def _root(error: BaseException) -> BaseException:
     return _root(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _in_words(error: BaseException) -> str:
+    """The innermost cause says it best."""
+    if error.__cause__:
+        return _in_words(error.__cause__)
+    return ("the connection was refused" if isinstance(error, ConnectionRefusedError) else str(error)) or repr(error)

@@ -265,7 +265,7 @@ class Server:
         if self.output:
             reason += f" Its last output: {last_lines(self.output, 6)[-700:]}"
         if had_started:
-            logger.warning("%s ended and will be restarted: %s", self.launch.server, reason)
+            logger.warning("%s ended, and is tried again: %s", self.launch.server, reason)
             return
         if self.failure is None:
             logger.warning("%s is unavailable: %s", self.launch.server, reason)

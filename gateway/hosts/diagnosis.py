@@ -18,6 +18,7 @@ from gateway.core.link import Link
 from gateway.downstream.turns import STARTS_AT_ONCE
 from gateway.errors import CallError
 from gateway.search.words import terms
+from gateway.state import StoreError
 from gateway.values import estimated_tokens
 
 ENOUGH_WORDS = 3
@@ -64,6 +65,14 @@ async def examine(gateway: Gateway, teams: list[str], on_progress: Callable[[lis
 
     on_progress([link.key for link in links])
     return await asyncio.gather(*map(check, links))
+
+
+async def fault_in_state(gateway: Gateway) -> str | None:
+    try:
+        await gateway.state.data.put("doctor", {"probe": b""}, seconds=1)
+    except StoreError as error:
+        return gateway.secrets.hide(str(error))
+    return None
 
 
 async def _check(link: Link) -> Checkup:

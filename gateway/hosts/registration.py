@@ -13,8 +13,15 @@ from gateway.errors import ConfigError, ToolsiftError
 from gateway.hosts.known import Host
 from gateway.values import Json
 
-CARRIED = ("XDG_STATE_HOME", *(name for name in MACHINE_SETTINGS if not name.startswith(("LANG", "LC_", "TZ", "TMP"))))
-"""Where sign-ins are kept, and how launchers download here. A proxy's address stays out if it has a password."""
+CARRIED = (
+    "XDG_STATE_HOME",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_ENDPOINT",
+    "HF_HUB_OFFLINE",
+    *(name for name in MACHINE_SETTINGS if not name.startswith(("LANG", "LC_", "TZ", "TMP"))),
+)
+"""Where sign-ins and the model are, and how launchers download. A proxy's address stays out if it has a password."""
 CODEX_START_SECONDS = 60
 CODEX_CALL_SECONDS = 3600
 """Codex's own limits are shorter than a server's may be, and the gateway enforces each server's."""

@@ -100,7 +100,7 @@ class SqliteStore:
             return nothing
 
     def _failed(self, error: Exception) -> None:
-        self._complain(f"Cannot use {self.path}: {error}. Mend or move the file, or set another `state_dir`.")
+        self._complain(f"Cannot use {self.path}: {error}. Mend the file or its folder, or set another `state_dir`.")
         raise StoreError(self._complaint)
 
     def _complain(self, complaint: str) -> None:

@@ -69,3 +69,9 @@ def test_only_protocol_goes_to_stdout_even_between_files(tmp_path):
 def test_http_does_not_start_unguarded(tmp_path, args, sections):
     run = toolsift("serve", "--http", "--port", 0, "-c", write_config(tmp_path, {}, **sections), *args)
     assert (run.returncode, "without credentials" in run.stderr) == (2, True)
+
+
+def test_doctor_finds_a_state_folder_that_cannot_be_used(tmp_path):
+    (tmp_path / "state").touch()
+    run = toolsift("doctor", "-c", write_config(tmp_path, {}))
+    assert (run.returncode, "state_dir" in run.stdout) == (1, True)

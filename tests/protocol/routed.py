@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from gateway.cli import main
+from gateway.__main__ import main
 from gateway.serve.http import server
 from gateway.serve.protocol import sdk_server
 

@@ -40,7 +40,11 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
         app.listens_on(listener.getsockname()[1])
         _start_teams(gateway)
         gateway.on_reload.append(lambda: _start_teams(gateway))
-        logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+        logger.info(
+            "Listening on http://%s:%d (MCP at /mcp, the dashboard at /)",
+            f"[{host}]" if ":" in host else host,
+            listener.getsockname()[1],
+        )
         async with mcp.run():
             serving = asyncio.create_task(server.serve([listener.dup()]))
             try:
@@ -61,9 +65,7 @@ def _listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
-        raise ConfigError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
-        ) from None
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
 
 
 def _start_teams(gateway: Gateway) -> None:
