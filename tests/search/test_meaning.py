@@ -33,6 +33,11 @@ async def test_what_no_tool_comes_near_finds_nothing(hybrid, query):
     assert await names(hybrid, catalog, query) == []
 
 
+@pytest.mark.parametrize("query", ["把这个文件删除", "これを消してください"])
+async def test_common_chinese_and_japanese_words_find_english_tools(hybrid, query):
+    assert (await names(hybrid, CATALOG, query))[0] == "app_delete_file"
+
+
 async def test_jargon_is_found_by_its_letters(hybrid):
     catalog = catalog_of(app=[*EVERYDAY, tool("ship", "Send a parcel", carrier={"enum": ["xqzk"]})])
     assert (await names(hybrid, catalog, "xqzk"))[0] == "app_ship"
@@ -89,8 +94,8 @@ async def test_accuracy_by_words(lexical):
 async def test_accuracy_by_words_and_meaning(hybrid):
     """Without seal-tools, which is the slowest to embed and near 1.0 for any ranker. CPUs differ by a few queries."""
     first, among_five = await mean_scores(hybrid, SETS[:-1])
-    assert first >= 0.595
-    assert among_five >= 0.82
+    assert first >= 0.625
+    assert among_five >= 0.835
 
     catalog, lines = recorded(), shared("retrieval/real-servers/queries.jsonl").read_bytes().splitlines()
     replies = [search_result(await settled(hybrid, catalog, json.loads(line)["query"])) for line in lines]
