@@ -102,8 +102,9 @@ class Pool:
 
     @property
     def _is_in_use(self) -> bool:
-        """A scout could fight a running copy over a port or a file."""
-        return bool(self.launch.command) and any(server.is_active for server in self.servers.values())
+        """A scout could fight a running copy over a port or a file. On a cold start it would only repeat its work."""
+        is_needless = bool(self.launch.command) or self.known.listing is None
+        return is_needless and any(server.is_active for server in self.servers.values())
 
     async def _explore(self) -> None:
         is_first, scout = self.known.listing is None, self._new_server()

@@ -16,7 +16,7 @@ from tests.conformance.test_conformance import LEGACY, MODERN, faults_in, run_su
 
 UNSCORED = ["auth/client-credentials-basic", "auth/client-credentials-jwt"]
 MUST_REFUSE = {
-    "auth/scope-retry-limit": "it answered HTTP",
+    "auth/scope-retry-limit": "needs a sign-in",
     "auth/resource-mismatch": "different resource",
     "auth/iss-supported-missing": "no iss parameter",
     "auth/iss-wrong-issuer": "iss is not",
