@@ -48,7 +48,7 @@ def _options(
 
 def run_command() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in the command line or the config."""
-    gc.set_threshold(50_000, 20, 100)  # catalogs are many small objects without cycles, in which it finds nothing
+    gc.disable()  # imports make no garbage; `gateway_of` turns it on again
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -50,6 +50,8 @@ async def gateway_of(config: "Config", log_level: str | None = None) -> AsyncIte
     log = config.settings.log
     start_logging(config.secrets, log.model_copy(update={"level": log_level or log.level}))
     gc.freeze()  # modules never become garbage, and would lengthen every pause of the collector
+    gc.set_threshold(50_000, 20, 100)  # catalogs are many small objects without cycles, in which it finds nothing
+    gc.enable()
     async with Gateway.open(config) as gateway:
         yield gateway
 

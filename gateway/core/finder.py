@@ -110,13 +110,16 @@ class Finder:
         self.prepare(catalog)
         prepared, model = self._prepared[catalog], self._model
         index = await _outcome(prepared.index)
-        query = await asyncio.to_thread(index.vocabulary.read, text)
         if model and prepared.is_pending and not model.is_downloading:
             await wait_for(prepared.wait_is_over, GRACE_SECONDS)
             prepared.wait_is_over.set()
         pending, vectors = (PENDING,) if prepared.is_pending else (), prepared.vectors
-        meaning = await model.meaning(query, vectors) if model and vectors is not None else None
-        hits = await asyncio.to_thread(index.search, query, request.limit, server, meaning)
+        if model and vectors is not None:
+            query = await asyncio.to_thread(index.vocabulary.read, text)
+            meaning = await model.meaning(query, vectors)
+            hits = await asyncio.to_thread(index.search, query, request.limit, server, meaning)
+        else:
+            hits = await asyncio.to_thread(lambda: index.search(index.vocabulary.read(text), request.limit, server))
         return Found(request, catalog, tuple(hits), len(hits), pending)
 
     @contextmanager

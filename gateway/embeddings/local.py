@@ -32,7 +32,9 @@ class LocalEncoder:
     async def encode_tools(self, texts: Sequence[str]) -> Vectors:
         return await asyncio.to_thread(lambda: self._loaded().encode(texts))
 
-    encode_query = encode_tools
+    async def encode_query(self, texts: Sequence[str]) -> Vectors:
+        """Side by side, since a caller is waiting."""
+        return np.concatenate(await asyncio.gather(*(self.encode_tools([text]) for text in texts)))
 
     async def can_read(self, text: str) -> bool:
         """A tokenizer has words, or long pieces of them. Gibberish crumbles into pairs of letters."""
