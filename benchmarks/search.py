@@ -1,6 +1,6 @@
 """Speed and memory of `search_tools` over stdio, beside FastMCP's BM25 search in the same run.
 
-    python -m benchmarks.search [--fastmcp PYTHON] [--sizes 558 10000] [--state-dir DIR]
+    python -m benchmarks.search [--sizes 558 10000] [--state-dir DIR]
 
 Prints a JSON line for each gateway and size. Each gateway is started once unmeasured, which fills its caches.
 """
@@ -16,6 +16,7 @@ from typing import Any
 
 import psutil
 
+from benchmarks import peers
 from benchmarks.catalogs import SHARED, catalog_of, replaying
 
 sys.path.append(str(SHARED / "tools"))
@@ -66,10 +67,8 @@ def measure(command: list[str], queries: list[str]) -> dict[str, float]:
 
 def commands(size: int, folder: Path, options: argparse.Namespace) -> dict[str, list[str]]:
     servers = replaying(catalog_of(size), folder)
-    found = {}
-    if options.fastmcp:
-        (file := folder / "fastmcp.json").write_text(json.dumps({"mcpServers": servers}))
-        found["fastmcp"] = [options.fastmcp, str(SHARED / "tools/fastmcp_peer.py"), str(file)]
+    (file := folder / "fastmcp.json").write_text(json.dumps({"mcpServers": servers}))
+    found = {"fastmcp": peers.fastmcp(file)}
     for ranker in ("hybrid", "bm25"):
         state = (options.state_dir or folder).resolve() / f"{ranker}-{size}"
         config = {"servers": servers, "search": {"ranker": ranker}, "state_dir": str(state)}
@@ -80,7 +79,6 @@ def commands(size: int, folder: Path, options: argparse.Namespace) -> dict[str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--fastmcp", metavar="PYTHON", help="an interpreter that has fastmcp 4.2.12")
     parser.add_argument("--sizes", type=int, nargs="+", default=[558, 10_000])
     parser.add_argument("--state-dir", type=Path, help="keeps vectors between runs")
     options = parser.parse_args()
