@@ -14,7 +14,7 @@ from gateway.errors import Interrupted
 from gateway.values import Json
 from gateway.version import IMPLEMENTATION
 
-PROBE_SECONDS = 2
+PROBE_SECONDS = 5
 
 
 async def greet(launch: Launch, channel: Channel, probe_first: bool) -> Json:

@@ -32,7 +32,7 @@ def gateway(folder):
         "hasty": fake(timeout_seconds=1.5),
         "deaf": fake("--probe", "ignore"),
         "touchy": fake("--probe", "exit"),
-        "slow-modern": fake("--modern", "--delay", 3),
+        "slow-modern": fake("--modern", "--delay", 6),
         "idle": fake(idle_seconds=0.5),
     }
     with served(write_config(folder, servers)) as running:
