@@ -73,6 +73,8 @@ class Team:
         self._overview: str | None = None
         self._watching: dict[Link, Watcher] = {}
         self.last_catalog: Catalog | None = None
+        self._awaited: list[str] = []
+        """The servers that were still starting when `last_catalog` was made."""
         self._version = self._catalog_version = 0
         self._refreshing: asyncio.Task[None] | None = None
 
@@ -94,8 +96,8 @@ class Team:
         self.expects_searches = True
         try:
             async with self.passage("search", request.query or request.pattern or "", None, client) as record:
-                found = await self._services.finder.find(within or await self.catalog(), request)
-                starting = () if within else self.starting
+                catalog, starting = (within, []) if within else (await self.catalog(), self._awaited)
+                found = await self._services.finder.find(catalog, request)
                 record.found = replace(found, pending=(*starting, *found.pending), unavailable=self.unavailable)
                 return record.found
         except Overloaded as error:
@@ -115,11 +117,12 @@ class Team:
             if link.is_starting:
                 await wait_for(link.pool.settled, link.pool.created_at + COLD_START_SECONDS - monotonic())
         if self.last_catalog is None or self._catalog_version != self._version:
-            version, shelves = self._version, [await link.shelf() for link in self.links.values()]
+            version, awaited = self._version, self.starting
+            shelves = [await link.shelf() for link in self.links.values()]
             key = (self._overview, *(shelf.digest for shelf in shelves))
             catalog = self._services.catalogs.get(key) or Catalog.of(shelves, self._overview)
             self.last_catalog = self._services.catalogs[key] = catalog
-            self._catalog_version = version
+            self._catalog_version, self._awaited = version, awaited
         return self.last_catalog
 
     async def complete_catalog(self, partial: bool = False) -> Catalog:
@@ -192,9 +195,9 @@ class Team:
 
     def _watch(self, link: Link) -> Watcher:
         def watcher(event: ServerEvent | None) -> None:
-            if isinstance(event, ToolsListChanged):
+            if event is None or isinstance(event, ToolsListChanged):
                 self.refresh()
-            elif event:
+            else:
                 self._tell(link.key, event)
 
         link.pool.watchers[watcher] = link.owner

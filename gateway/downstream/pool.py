@@ -180,8 +180,9 @@ class Pool:
     async def _load(self) -> None:
         for sealed in (await self._commons.cache.get("lists", [digest(self.launch)])).values():
             with suppress(InvalidToken, TypeError, msgspec.MsgspecError):
-                self.known = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
-                self.known.others = self.known.others or None
+                cached = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
+                if self.known.listing is None:  # unless a call has started the server meanwhile
+                    self.known = Known(cached.listing, cached.others or None, cached.read_at)
 
     async def _save(self) -> None:
         async with self._saving:
