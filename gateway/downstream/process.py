@@ -78,8 +78,8 @@ async def spawn(launch: Launch, trees: Trees, on_output: Callable[[bytes], None]
     except (OSError, ValueError) as error:
         raise Unavailable(f"cannot run {program}: {error}") from None
     leader = child.process.get_pid()
-    trees.adopt(leader)
     try:
+        trees.adopt(leader)
         yield child.channel
     finally:
         with anyio.CancelScope(shield=True):

@@ -1,6 +1,7 @@
 """The process trees of one gateway."""
 
 import asyncio
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -31,6 +32,7 @@ class Trees:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
+            env=os.environ.copy(),  # inheriting fails at random while a thread imports numpy, which sets variables
             start_new_session=True,
             creationflags=APART_FROM_CONSOLE if sys.platform == "win32" else 0,
         )
