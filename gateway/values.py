@@ -18,6 +18,10 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
 
 
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 

@@ -1,11 +1,11 @@
 """A tool as one team sees it."""
 
-from typing import Any, Self
+from typing import Self
 
 from msgspec import Struct
 
 from gateway.config.rules import ToolRule
-from gateway.values import Json
+from gateway.values import Json, mapping
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
@@ -43,22 +43,14 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     @property
     def input_schema(self) -> Json:
         """The server's schema, with the root type that clients insist on. Its inside may be anything."""
-        schema = _mapping(self.definition.get("inputSchema"))
+        schema = mapping(self.definition.get("inputSchema"))
         return schema if schema.get("type") == "object" else {**schema, "type": "object"}
-
-    def summary(self) -> Json:
-        known_by = {"name": self.name, "server": self.server, "tool": self.own_name, "read_only": self.read_only}
-        return known_by | {"description": self.description, "inputSchema": self.input_schema}
 
 
 def _promises_to_only_read(definition: Json) -> bool:
-    hints = _mapping(definition.get("annotations"))
+    hints = mapping(definition.get("annotations"))
     return (
         hints.get("readOnlyHint") is True
         and hints.get("openWorldHint") is not True
-        and _mapping(definition.get("_meta")).get("anthropic/requiresUserInteraction") is not True
+        and mapping(definition.get("_meta")).get("anthropic/requiresUserInteraction") is not True
     )
-
-
-def _mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}

@@ -24,11 +24,12 @@ def tools(
 
     async def work(_: object, team: "Team") -> bool:
         from gateway.search import SearchRequest
+        from gateway.search.entries import whole_entry
 
         catalog = await started(team)
         listed = (SearchRequest(server=server).shelf_in(catalog) or catalog).tools.values()
         if as_json:
-            print_json([tool.summary() | {"defer_loading": tool.deferred} for tool in listed])
+            print_json([whole_entry(tool) | {"defer_loading": tool.deferred} for tool in listed])
         else:
             marks = (["read-only" * tool.read_only, "pinned" * (not tool.deferred)] for tool in listed)
             rows = (

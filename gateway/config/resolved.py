@@ -30,6 +30,10 @@ class Caller(NamedTuple):
         """Different for different callers, and safe as a file name."""
         return ".".join(map(file_name, self if self.user else [self.team]))
 
+    def owner_under(self, isolation: str) -> "Caller | None":
+        """Whose connection or sign-in this caller uses. None if it is everyone's."""
+        return {"user": self, "team": Caller(self.team), "shared": None}[isolation]
+
 
 def user_of_token(name: str) -> str:
     """Whatever a token is named, it is never taken for a user of the identity provider."""
@@ -66,7 +70,7 @@ class Auth(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, config: OAuthConfig, isolation: str, caller: Caller) -> "Auth":
-        owner = {"user": caller, "team": Caller(caller.team), "shared": None}[isolation]
+        owner = caller.owner_under(isolation)
         values: dict[str, Any] = {
             key: value.get_secret_value() if isinstance(value, SecretStr) else value for key, value in config
         }

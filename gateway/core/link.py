@@ -39,7 +39,7 @@ class Link:
         server, team = config.settings.servers[key], config.teams[caller.team]
         self.key, self.prefix, self.description = key, config.settings.prefix(key), server.description
         self.caller, self.pool = caller, pool
-        self.owner: Owner = {"user": caller, "team": Caller(caller.team), "shared": None}[server.isolation]
+        self.owner: Owner = caller.owner_under(server.isolation)
         self.layers = (server, team.servers[key])
         self.read_only = team.read_only or team.servers[key].read_only
         self.holds_changes = (server.on_change or config.settings.on_change) == "hold"

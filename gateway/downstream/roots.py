@@ -46,8 +46,7 @@ class Roots:
         self._asked.clear()
         self._given.clear()
         await self._session.channel.dispatcher.notify("notifications/roots/list_changed", None)
-        await (
-            self._session.end_if_frozen()
-        )  # it pings, and by its answer, a server that follows roots has all but asked
+        # This pings. By its answer, a server that follows roots has all but asked.
+        await self._session.end_if_frozen()
         if await wait_for(self._asked, 0.1) and await wait_for(self._given, ANSWER_SECONDS):
             await asyncio.sleep(0.1)  # nothing tells when the server has applied them

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 from gateway.catalog import Shelf, Tool
 from gateway.search.glossary import glossed
-from gateway.search.schemas import mapping, sequence, subschemas
+from gateway.search.schemas import sequence, subschemas
 from gateway.search.words import terms, words
+from gateway.values import mapping
 
 MAX_FIELD = 20_000
 """Characters. The rest of a longer text is not indexed."""

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gateway.values import Json
+from gateway.values import Json, mapping
 
 _NAMED_CHILDREN = ("properties", "patternProperties", "$defs", "definitions")
 _OTHER_CHILDREN = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
-
-
-def mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def sequence(value: Any) -> list[Any]:

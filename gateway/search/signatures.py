@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gateway.search.schemas import mapping, sequence
-from gateway.values import Json, compact
+from gateway.search.schemas import sequence
+from gateway.values import Json, compact, mapping
 
 WIDTH = 200
 """Characters, beyond which optional arguments are only counted. Required ones are always there."""
