@@ -23,7 +23,8 @@ def resolve(layers: Sequence[Rules], prefix: str, names: Names) -> dict[str, Too
         merged = {name: value for layer in settings for name, value in layer.items()}
         return ToolRule().model_copy(update=merged | {"enabled": all(layer.get("enabled", True) for layer in settings)})
 
-    return {own: combine(*(tuple(keys.get(own, ())) for keys in matches)) for own in names}
+    named = {own: combine(*(tuple(keys.get(own, ())) for keys in matches)) for some in matches for own in some}
+    return dict.fromkeys(names, combine(*(() for _ in layers))) | named
 
 
 def unmatched_keys(layer: Rules, prefix: str, names: Names) -> list[str]:
@@ -42,6 +43,8 @@ def _keys_by_tool(layer: Rules, prefix: str, names: Names) -> dict[str, list[str
     Read as namespaced, `search_*` would open every tool of a server called `search`, so a glob that enables must
     spell more than the prefix. A denial that spells out the prefix is read both ways, as the safer mistake.
     """
+    if not layer.configs:
+        return {}
     as_own, as_namespaced = {own: own for own in names}, {name: own for own, name in names.items()}
     keys = defaultdict(list)
     for key, rule in layer.configs.items():

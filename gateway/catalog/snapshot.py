@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from rapidfuzz import fuzz, process, utils
-
 from gateway.catalog.listing import Listing
 from gateway.catalog.names import namespaced
 from gateway.catalog.overview import overview_of
@@ -88,6 +86,8 @@ class Catalog:
 
     def nearest(self, name: str, limit: int = 3) -> list[str]:
         """The names that someone who wrote `name` most likely meant."""
+        from rapidfuzz import fuzz, process, utils
+
         wanted = name[-100:].rpartition("__")[2]  # without a host's own prefix
         scored = process.extract(
             wanted, list(self.tools), scorer=fuzz.WRatio, processor=utils.default_process, limit=20, score_cutoff=60

@@ -36,10 +36,14 @@ def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = Fals
     return anyio.run(main, backend_options={"use_uvloop": sys.platform != "win32"})
 
 
-def load(file: Path | None) -> "Config":
+def load(file: Path | None, content: dict[str, Any] | None = None) -> "Config":
+    from pydantic import BaseModel
+
     from gateway.config import load_config
 
-    return load_config(file)
+    # The SDK has 500 models, of which a run uses a few dozen. Only a command may choose this for the whole process.
+    BaseModel.model_config["defer_build"] = True
+    return load_config(file, content)
 
 
 @asynccontextmanager

@@ -43,7 +43,10 @@ def search(
         raise typer.BadParameter(str(error)) from None
 
     async def work(gateway: "Gateway", team: "Team") -> "Found":
-        finder, catalog = gateway.services.finder, await started(team)
+        finder = gateway.services.finder
+        if request.query:
+            finder.wake()
+        catalog = await started(team)
         if request.query:
             await until_ready(finder, catalog)
         found = await finder.find(catalog, request)

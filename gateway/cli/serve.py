@@ -63,7 +63,7 @@ def connect(
     """Relay standard input and output to a gateway that runs elsewhere."""
     from urllib.parse import quote, urlsplit
 
-    from gateway.config import Caller, load_config
+    from gateway.config import Caller
 
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.netloc:
@@ -81,21 +81,16 @@ def connect(
         "roots": True,
         "timeout_seconds": 24 * 3600,
     }
+    off = {"enabled": False}
+    content = {"servers": {far: server}, "search": {"ranker": "bm25"}, "audit": off, "usage": off}
 
-    async def work(folder: str) -> None:
+    async def work() -> None:
         from gateway.serve.stdio import serve_stdio
         from gateway.serve.surfaces import ServerSurface
 
-        off = {"enabled": False}
-        content: dict[str, object] = {
-            "servers": {far: server},
-            "search": {"ranker": "bm25"},
-            "audit": off,
-            "usage": off,
-        }
-        content["state_dir"] = folder
-        async with gateway_of(load_config(Path(folder, "connect"), content)) as gateway:
+        async with gateway_of(loaded) as gateway:
             await serve_stdio(ServerSurface(gateway.team(Caller("default")), far))
 
     with TemporaryDirectory(prefix="toolsift-") as folder:
-        run(lambda: work(folder), until_signal=True)
+        loaded = load(Path(folder, "connect"), {**content, "state_dir": folder})
+        run(work, until_signal=True)

@@ -32,7 +32,7 @@ class StateConfig(Section):
     """A Valkey or Redis server, as `redis://host:6379/0`, `rediss://...` or `unix:///path`. The default is SQLite."""
     password: SecretStr | None = None
     """The server's password, unless `url` holds one. Here it needs no percent-escapes."""
-    namespace: str = Field(default="toolsift", pattern=r"^[\w.-]{1,64}$")
+    namespace: str = Field(default="toolsift", pattern=r"^[\w.-]+$", max_length=64)
     """What the keys start with. Gateways that are not replicas of each other need different ones."""
     timeout_seconds: Seconds = 2
     """After this long without an answer the server counts as down."""

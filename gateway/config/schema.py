@@ -1,13 +1,16 @@
 """A JSON Schema of the config, for editors. It comes from the models, widened to the ways people write them."""
 
+import ast
+import inspect
 import json
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gateway.config import oauth
-from gateway.config.section import REMARKS
+from gateway.config.section import REMARKS, Section
 from gateway.config.servers import ServerConfig
 from gateway.config.settings import Settings
 
@@ -59,6 +62,9 @@ class _Lenient(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         section = super().model_schema(schema)
+        for key, words in _descriptions(schema["cls"]).items():
+            if key in section["properties"]:
+                section["properties"][key]["description"] = words
         theirs = [*sorted(getattr(schema["cls"], "foreign_keys", ())), *RESPELLED.get(schema["cls"], ())]
         ignored = [REMARK, *(f"^{key}$" for key in theirs)]
         return section | {"type": ["object", "null"], "patternProperties": {"|".join(ignored): ANYTHING}}
@@ -68,6 +74,17 @@ class _Lenient(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _descriptions(section: type) -> dict[str, str]:
+    """The docstring under each key. Pydantic can read these too, but only at every start, which costs 70 ms."""
+    found = {}
+    for part in (base for base in reversed(section.__mro__) if issubclass(base, Section)):
+        for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(part)).body[0])):
+            match pair:
+                case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(words))):
+                    found[key] = inspect.cleandoc(words)
+    return found
 
 
 def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:

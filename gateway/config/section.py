@@ -30,7 +30,7 @@ def did_you_mean(word: str, known: list[str]) -> str:
 class Section(BaseModel):
     """A mapping in the config file. A key without a value counts as left out."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     foreign_keys: ClassVar[frozenset[str]] = frozenset()
     """Keys that hosts write here and that mean nothing to a gateway."""

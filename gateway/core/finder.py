@@ -34,7 +34,7 @@ class Prepared:
     """What is derived from one catalog. It must not refer to the catalog, or that would never be freed."""
 
     index: "asyncio.Task[Index]"
-    vectors: "Vectors | None" = None
+    vectors: "list[Vectors] | None" = None
     embedding: asyncio.Task[None] | None = None
     is_pending: bool = False
     tools_left: int = 0
@@ -44,10 +44,11 @@ class Prepared:
 class Finder:
     def __init__(self, settings: SearchConfig, cache: Store) -> None:
         self.settings = settings
-        self._model = Model(settings, cache) if settings.ranker == "hybrid" else None
+        self._model = Model(settings, cache, self._stop_waiting) if settings.ranker == "hybrid" else None
         self._prepared: WeakKeyDictionary[Catalog, Prepared] = WeakKeyDictionary()
         self._indexer = Indexer(cache)
         self._tasks = Tasks()
+        self._waking: asyncio.Task[None] | None = None
         self._running = dict.fromkeys(MAX_AT_ONCE, 0)
         # A runaway pattern holds its thread to the end of its time, so each pattern has one, and no query waits there.
         self._pattern_threads = ThreadPoolExecutor(MAX_AT_ONCE["pattern"], "pattern")
@@ -89,6 +90,11 @@ class Finder:
             prepared.is_pending = model.failure is None  # a retry promises nothing
             prepared.embedding = self._tasks.start(_embed(model, prepared))
 
+    def wake(self) -> None:
+        """A query is on its way, so the model loads while the catalog and its index are made."""
+        if self._model and not self._waking:
+            self._waking = self._tasks.start(self._model.wake())
+
     def is_pending(self, catalog: Catalog) -> bool:
         """Whether the catalog's vectors are on their way."""
         return catalog in self._prepared and self._prepared[catalog].is_pending
@@ -122,6 +128,10 @@ class Finder:
             hits = await asyncio.to_thread(lambda: index.search(index.vocabulary.read(text), request.limit, server))
         return Found(request, catalog, tuple(hits), len(hits), pending)
 
+    def _stop_waiting(self) -> None:
+        for prepared in self._prepared.values():
+            prepared.wait_is_over.set()
+
     @contextmanager
     def _admitted(self, kind: str) -> Iterator[None]:
         if self._running[kind] >= MAX_AT_ONCE[kind]:
@@ -145,7 +155,7 @@ async def _outcome(build: "asyncio.Task[Index]") -> "Index":
 async def _embed(model: Model, prepared: Prepared) -> None:
     def report(left: int) -> None:
         prepared.tools_left = left
-        if left > FEW_TOOLS or model.is_downloading:
+        if left > FEW_TOOLS:
             prepared.wait_is_over.set()
 
     try:

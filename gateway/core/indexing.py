@@ -9,18 +9,22 @@ import msgspec
 
 from gateway.catalog import Shelf
 from gateway.search.pacing import paced
-from gateway.search.reading import RECIPE, Reading
 from gateway.state import Store
 from gateway.version import __version__
 
 if TYPE_CHECKING:
     from gateway.search.index import Index
+    from gateway.search.reading import Reading
 
 SPACE = "readings"
 CAPACITY = 64_000_000
+RECIPE = 3
+"""Raise this when the same tools would give another `Reading`."""
 
 
 class Indexer:
+    """What needs numpy is imported in its threads, so that no call waits for that."""
+
     def __init__(self, cache: Store) -> None:
         self._cache = cache
         self._readings: WeakKeyDictionary[Shelf, Reading] = WeakKeyDictionary()
@@ -28,14 +32,16 @@ class Indexer:
 
     async def index(self, shelves: Sequence[Shelf]) -> "Index":
         async with self._turn:  # builds side by side would only share the GIL, and read the same shelves twice
-            unread = {_key(shelf): shelf for shelf in shelves if shelf not in self._readings}
+            unread = {f"{__version__} {RECIPE} {one.digest}": one for one in shelves if one not in self._readings}
             kept = await self._cache.get(SPACE, list(unread))
             if new := await asyncio.to_thread(self._read, unread, kept):
                 await self._cache.put(SPACE, new, capacity=CAPACITY)
-            return await asyncio.to_thread(_index, shelves, [self._readings[shelf] for shelf in shelves])
+            return await asyncio.to_thread(self._join, shelves)
 
     def _read(self, shelves: dict[str, Shelf], kept: dict[str, bytes]) -> dict[str, bytes]:
         """Returns what the cache lacks."""
+        from gateway.search.reading import Reading
+
         new = {}
         for key, shelf in paced(shelves.items()):
             if key in kept:
@@ -45,12 +51,7 @@ class Indexer:
                 new[key] = msgspec.msgpack.encode(self._readings[shelf])
         return new
 
+    def _join(self, shelves: Sequence[Shelf]) -> "Index":
+        from gateway.search.index import Index
 
-def _key(shelf: Shelf) -> str:
-    return f"{__version__} {RECIPE} {shelf.digest}"
-
-
-def _index(shelves: Sequence[Shelf], readings: Sequence[Reading]) -> "Index":
-    from gateway.search.index import Index
-
-    return Index(shelves, readings)
+        return Index(shelves, [self._readings[shelf] for shelf in shelves])

@@ -53,6 +53,7 @@ class Link:
         self._policy += str([list(layer.configs) for layer in self.layers])  # among globs, order counts
         self.last_shelf: Shelf | None = None
         self._shelved: Listing | None = None
+        self._shelving = asyncio.Lock()
 
     @property
     def listing(self) -> Listing:
@@ -78,9 +79,12 @@ class Link:
         return self._shelved is self.listing
 
     async def shelf(self) -> Shelf:
-        listing = self.listing
-        if self.last_shelf and self._shelved is listing:
+        if self.last_shelf and self.is_current:
             return self.last_shelf
+        async with self._shelving:  # a search and a refresh often ask at the same moment
+            return self.last_shelf if self.last_shelf and self.is_current else await self._new_shelf(self.listing)
+
+    async def _new_shelf(self, listing: Listing) -> Shelf:
         shown = await self._shared.approvals.screen(self, listing)
         key = (self.key, self.prefix, self.description, self._policy, self.read_only, shown.digest)
         if (shelf := self._shared.shelves.get(key)) is None:

@@ -96,6 +96,8 @@ class Team:
         self.expects_searches = True
         try:
             async with self.passage("search", request.query or request.pattern or "", None, client) as record:
+                if request.query:
+                    self._services.finder.wake()
                 catalog, starting = (within, []) if within else (await self.catalog(), self._awaited)
                 found = await self._services.finder.find(catalog, request)
                 record.found = replace(found, pending=(*starting, *found.pending), unavailable=self.unavailable)

@@ -20,8 +20,11 @@ class EncoderError(ToolsiftError):
 
 
 class Encoder(Protocol):
-    identity: str
-    """Equal identities give equal vectors."""
+    async def identity(self) -> str:
+        """Equal identities give equal vectors."""
+
+    async def wake(self) -> None:
+        """Get ready to encode."""
 
     async def encode_tools(self, texts: Sequence[str]) -> "Vectors": ...
 

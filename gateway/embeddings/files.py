@@ -1,6 +1,7 @@
 """Where a local model's files are, and how they get there."""
 
 import asyncio
+import os
 import sys
 import threading
 from concurrent.futures import Future
@@ -8,17 +9,32 @@ from pathlib import Path
 
 from gateway.config.search import SearchConfig
 from gateway.embeddings.encoder import EncoderError
+from gateway.state import Store
 
 TOKENIZER = "tokenizer.json"
+SPACE = "models"
 
 
-def on_disk(settings: SearchConfig) -> Path | None:
+async def on_disk(settings: SearchConfig, cache: Store) -> Path | None:
     """The model's folder, unless it has to be downloaded. This never uses the network."""
     if (folder := Path(settings.model)).is_absolute():
-        for name in (TOKENIZER, settings.model_file):
-            if not (folder / name).is_file():
-                raise EncoderError(f"{folder} has no {name}. Check `search.model` and `search.model_file`.")
+        if name := _missing_in(folder, settings):
+            raise EncoderError(f"{folder} has no {name}. Check `search.model` and `search.model_file`.")
         return folder
+    # The hub's client takes 40 ms to import, so its last answer is used for as long as that holds.
+    for known in (await cache.get(SPACE, [settings.model])).values():
+        if not _missing_in(folder := Path(os.fsdecode(known)), settings):
+            return folder
+    if found := await asyncio.to_thread(_in_hubs_cache, settings):
+        await cache.put(SPACE, {settings.model: bytes(found)})
+    return found
+
+
+def _missing_in(folder: Path, settings: SearchConfig) -> str | None:
+    return next((name for name in (TOKENIZER, settings.model_file) if not (folder / name).is_file()), None)
+
+
+def _in_hubs_cache(settings: SearchConfig) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     try:

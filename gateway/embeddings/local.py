@@ -5,7 +5,9 @@ import hashlib
 import re
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +26,14 @@ class LocalEncoder:
         self._files = folder / TOKENIZER, folder / model_file
         self._network: Network | None = None
         self._loading = threading.Lock()
-        try:
-            self.identity = digest([_checksum(file) for file in self._files])
-        except OSError as error:
-            raise EncoderError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        self._identity: str | None = None
+
+    async def identity(self) -> str:
+        self._identity = self._identity or digest([await asyncio.to_thread(_checksum, file) for file in self._files])
+        return self._identity
+
+    async def wake(self) -> None:
+        await asyncio.to_thread(self._loaded)
 
     async def encode_tools(self, texts: Sequence[str]) -> Vectors:
         return await asyncio.to_thread(lambda: self._loaded().encode(texts))
@@ -55,15 +61,12 @@ class LocalEncoder:
 
 class Network:
     def __init__(self, tokenizer_file: Path, model_file: Path) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the other cores are the servers'
-        options.enable_cpu_mem_arena = False
-        options.log_severity_level = 4
-        self._tokenizer, self._truncation = Tokenizer.from_file(str(tokenizer_file)).compile(), Truncation(MAX_TOKENS)
-        self._session = onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+        with ThreadPoolExecutor(1) as beside:  # neither holds the GIL while it loads
+            tokenizer = beside.submit(lambda: Tokenizer.from_file(str(tokenizer_file)).compile())
+            self._session = _session_of(model_file)
+        self._tokenizer, self._truncation = tokenizer.result(), Truncation(MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.encode(["Is this a sentence encoder?"])
 
@@ -83,6 +86,19 @@ class Network:
         return mean
 
 
+def _session_of(model_file: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # the other cores are the servers'
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+
+
 def _checksum(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    """In one piece: during a busy start, winning back the GIL after each part would take far longer."""
+    try:
+        return hashlib.sha256(file.read_bytes()).hexdigest()
+    except OSError as error:
+        raise EncoderError(f"Cannot read {file}: {error.strerror}.") from None

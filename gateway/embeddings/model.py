@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -25,11 +26,10 @@ RETRY_SECONDS = 60
 class Model:
     """It never raises: what it cannot do is `None`, and `failure` says why."""
 
-    def __init__(self, settings: SearchConfig, store: Store) -> None:
+    def __init__(self, settings: SearchConfig, store: Store, on_download: Callable[[], None]) -> None:
         self.failure: str | None = None
         self.is_downloading = False
-        self._settings, self._store = settings, store
-        self._encoder: Encoder | None = None
+        self._settings, self._store, self._on_download = settings, store, on_download
         self._cache: VectorCache | None = None
         self._loading = asyncio.Lock()
         self._retry_at = 0.0
@@ -39,65 +39,70 @@ class Model:
         """After a failure, nobody is kept waiting by the same failure for a while."""
         return monotonic() < self._retry_at
 
-    async def vectors(self, index: "Index", report: Callable[[int], None]) -> "Vectors | None":
-        """`report` hears how many tools are left whenever slow work begins."""
-        try:
-            async with self._loading:
-                if self.is_resting:
-                    return None
-                self._cache = self._cache or await self._load(lambda: report(len(index.tools)))
-            vectors = await self._cache.vectors(index, report)
-        except EncoderError as error:
-            self._failed(error)
-            return None
-        self.failure = None
-        return vectors
+    async def wake(self) -> None:
+        """Load all that a query needs."""
+        with self._noting_failure():
+            if cache := await self._loaded():
+                await cache.encoder.wake()
 
-    async def meaning(self, query: Query, tools: "Vectors") -> "Meaning | None":
+    async def vectors(self, index: "Index", report: Callable[[int], None]) -> "list[Vectors] | None":
+        """`report` hears how many tools are left, before each batch."""
+        with self._noting_failure():
+            if cache := await self._loaded():
+                vectors, self.failure = await cache.vectors(index, report), None
+                return vectors
+        return None
+
+    async def meaning(self, query: Query, shelves: "list[Vectors]") -> "Meaning | None":
         from gateway.search.meaning import Meaning
 
-        if not self._encoder or self.is_resting:
-            return None
-        try:
-            if not (query.terms or await self._encoder.can_read(query.text)):
-                return None
-            vectors = await self._encoder.encode_query(query.passages)
-            if vectors.shape[1] != tools.shape[1]:
-                raise EncoderError.resized()
-        except EncoderError as error:
-            self._failed(error)
-            return None
-        self.failure = None
-        return Meaning(tools, vectors, self._settings.min_similarity)
+        with self._noting_failure():
+            if (cache := await self._loaded()) and (query.terms or await cache.encoder.can_read(query.text)):
+                vectors = await cache.encoder.encode_query(query.passages)
+                if vectors.shape[1] != shelves[0].shape[1]:
+                    raise EncoderError.resized()
+                self.failure = None
+                return Meaning(shelves, vectors, self._settings.min_similarity)
+        return None
 
     async def aclose(self) -> None:
-        if self._encoder:
-            await self._encoder.aclose()
+        if self._cache:
+            await self._cache.encoder.aclose()
 
-    async def _load(self, on_download: Callable[[], None]) -> "VectorCache":
+    async def _loaded(self) -> "VectorCache | None":
+        async with self._loading:
+            if self._cache is None and not self.is_resting:
+                self._cache = await self._load()
+            return None if self.is_resting else self._cache
+
+    async def _load(self) -> "VectorCache":
         settings = self._settings
         if settings.url:
-            self._encoder = await asyncio.to_thread(_remote_encoder, settings.url, settings)
+            encoder = await asyncio.to_thread(_remote_encoder, settings.url, settings)
         else:
-            folder = await asyncio.to_thread(files.on_disk, settings) or await self._download(on_download)
-            self._encoder = await asyncio.to_thread(_local_encoder, folder, settings)
+            folder = await files.on_disk(settings, self._store) or await self._download()
+            encoder = await asyncio.to_thread(_local_encoder, folder, settings)
         from gateway.embeddings.cache import VectorCache
 
-        return VectorCache(self._encoder, self._store)
+        return VectorCache(encoder, self._store)
 
-    async def _download(self, on_download: Callable[[], None]) -> Path:
+    async def _download(self) -> Path:
         logger.info("Downloading the search model %s. Until then, tools are ranked by words.", self._settings.model)
         self.is_downloading = True
-        on_download()
+        self._on_download()
         try:
             return await files.download(self._settings)
         finally:
             self.is_downloading = False
 
-    def _failed(self, error: EncoderError) -> None:
-        if str(error) != self.failure:
-            logger.warning("Tools are ranked by words, since %s is unavailable. %s", self._settings.model, error)
-        self.failure, self._retry_at = str(error), monotonic() + RETRY_SECONDS
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except EncoderError as error:
+            if str(error) != self.failure:
+                logger.warning("Tools are ranked by words, since %s is unavailable. %s", self._settings.model, error)
+            self.failure, self._retry_at = str(error), monotonic() + RETRY_SECONDS
 
 
 def _local_encoder(folder: Path, settings: SearchConfig) -> Encoder:

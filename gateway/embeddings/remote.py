@@ -29,10 +29,16 @@ class RemoteEncoder:
     """Its errors never quote the address or the reply, since either may hold a key."""
 
     def __init__(self, url: str, model: str, api_key: SecretStr | None) -> None:
-        self.identity = digest([url, model])
+        self._identity = digest([url, model])
         self._url, self._model = url.rstrip("/").removesuffix("/embeddings") + "/embeddings", model
         headers = {b"Authorization": f"Bearer {api_key.get_secret_value().strip()}".encode()} if api_key else {}
         self._http = httpx2.AsyncClient(headers=headers, timeout=None)
+
+    async def identity(self) -> str:
+        return self._identity
+
+    async def wake(self) -> None:
+        pass
 
     async def encode_tools(self, texts: Sequence[str]) -> Vectors:
         return await self._encode(texts, TOOLS_SECONDS)

@@ -8,8 +8,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rapidfuzz import fuzz, process
-
 KATAKANA = re.compile("[ァ-ヺー]{2,}")
 LONGEST_WORD = 12
 LEAST_LIKENESS = 65
@@ -52,6 +50,8 @@ class Loanwords:
         return spelled.get(len(katakana), [])
 
     def _nearest(self, katakana: str) -> str | None:
+        from rapidfuzz import fuzz, process
+
         sound = _sound_of(katakana)
         candidates = self._by_consonants.get(_consonants(sound), {})
         best = process.extractOne(sound, candidates, scorer=fuzz.ratio, score_cutoff=LEAST_LIKENESS)

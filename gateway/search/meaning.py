@@ -1,5 +1,6 @@
 """Scores by meaning: how near a query is to each tool."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +12,16 @@ Vectors = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Meaning:
-    tools: Vectors
-    """In the catalog's order."""
+    shelves: Sequence[Vectors]
+    """The tools' vectors, in the catalog's order. Catalogs that share a shelf share its matrix."""
     query: Vectors
     """One for each of `Query.passages`."""
     least_similarity: float
     """Below this, a tool has nothing to do with the query."""
 
     def similarities(self) -> NDArray[np.float32]:
-        # Unlike `@`, this stays on one thread.
-        cosines: NDArray[np.float32] = np.vecdot(self.tools, unit(self.query.sum(axis=0)))
-        return cosines
+        query = unit(self.query.sum(axis=0))
+        return np.concatenate([np.vecdot(tools, query) for tools in self.shelves])  # unlike `@`, on one thread
 
 
 def unit(vectors: NDArray[np.floating]) -> Vectors:

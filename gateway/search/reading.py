@@ -7,26 +7,27 @@ from msgspec import Struct
 from gateway.catalog import Shelf
 from gateway.search.fields import PASSAGE_WEIGHTS, about, passages, weighted_terms
 from gateway.search.pacing import paced
+from gateway.search.postings import Counts
 from gateway.search.words import terms
 from gateway.values import digest
 
-RECIPE = 2
-"""Raise this when the same tools would give another reading."""
-
 
 class Reading(Struct, frozen=True):
-    """Each list has an item for each tool, in the shelf's order."""
+    """After a change to what it holds, raise `RECIPE` in `core/indexing.py`."""
 
-    documents: list[dict[str, float]]
-    name_terms: list[tuple[str, ...]]
+    words: Counts
+    name_words: Counts
+    names: Counts
+    """Whole names, namespaced and own, in lower case."""
     fingerprints: list[str]
-    """Equal fingerprints mean equal vectors."""
+    """One for each tool. Equal fingerprints mean equal vectors."""
 
     @classmethod
     def of(cls, shelf: Shelf) -> Self:
         tools, about_server = shelf.tools.values(), terms(about(shelf))
         return cls(
-            [weighted_terms(tool, about_server) for tool in paced(tools)],
-            [tuple(dict.fromkeys(terms(tool.own_name))) for tool in paced(tools)],
+            Counts.of(weighted_terms(tool, about_server) for tool in tools),
+            Counts.of(dict.fromkeys(terms(tool.own_name), 1) for tool in tools),
+            Counts.of({tool.name.lower(): 1, tool.own_name.lower(): 1} for tool in tools),
             [digest([PASSAGE_WEIGHTS, passages(tool)]) for tool in paced(tools)],
         )

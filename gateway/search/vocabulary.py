@@ -6,9 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
 from gateway.catalog import Tool
 from gateway.search.glossary import glossed
 from gateway.search.loanwords import KATAKANA, Loanwords
@@ -24,9 +21,6 @@ RESPELLED_WEIGHT = 0.7
 class Vocabulary:
     def __init__(self, known: Collection[str], tools: Sequence[Tool]) -> None:
         self._known, self._tools = known, tools
-        self._by_initial = defaultdict(list)
-        for term in paced(known):
-            self._by_initial[term[0]].append(term)
 
     def read(self, written: str) -> Query:
         text = with_kinds_for_values(unicodedata.normalize("NFKC", written))
@@ -41,6 +35,9 @@ class Vocabulary:
 
     def _respelled(self, term: str) -> list[str]:
         """What an unknown term may stand for: a term with a slip in it, or several written as one."""
+        from rapidfuzz import process
+        from rapidfuzz.distance import OSA
+
         if not 4 <= len(term) <= 40 or not term.isalpha():
             return []
         slips = 1 if len(term) < 9 else 2
@@ -64,6 +61,13 @@ class Vocabulary:
         if english and all(term in self._known for term in terms(katakana)):
             english.append(katakana)  # some tools are described in Japanese
         return f" {' '.join(english)} " if english else katakana
+
+    @cached_property
+    def _by_initial(self) -> dict[str, list[str]]:
+        by_initial = defaultdict(list)
+        for term in paced(self._known):
+            by_initial[term[0]].append(term)
+        return by_initial
 
     @cached_property
     def _loanwords(self) -> Loanwords:
