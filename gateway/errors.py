@@ -1,5 +1,8 @@
 """Failures that toolsift expects. Their messages name the cause and the way out, and are safe to show."""
 
+RESOURCE_NOT_FOUND = -32002
+"""MCP's code for it before 2026-07-28, and the gateway's own between the eras."""
+
 
 class ToolsiftError(Exception):
     """The base of every expected failure. Anything else is a crash."""

@@ -16,7 +16,7 @@ from gateway.adapters.turn import Turn
 from gateway.catalog import Catalog
 from gateway.core import Gateway, Team
 from gateway.search import SearchRequest
-from gateway.search.replies import search_result
+from gateway.search.replies import search_reply
 from gateway.tasks import wait_for
 from gateway.text import printable
 from gateway.values import Json
@@ -82,9 +82,7 @@ class Desk:
         return await asyncio.to_thread(Toolsets, address, catalog, await offers_of(catalog), options)
 
     async def search(self, arguments: Json) -> Json:
-        found = await self._team.search(SearchRequest.parse(arguments))
-        reply: Json = (await asyncio.to_thread(search_result, found))["structuredContent"]
-        return reply
+        return search_reply(await self._team.search(SearchRequest.parse(arguments)))
 
     async def _catalog(self, partial: bool) -> Catalog:
         if not partial:

@@ -32,7 +32,7 @@ def search(
     from dataclasses import replace
 
     from gateway.search import SearchError, SearchRequest
-    from gateway.search.replies import search_result
+    from gateway.search.replies import search_reply
 
     if not words and not server:
         raise typer.BadParameter("say what to search for, or list a server with --server.", param_hint="QUERY")
@@ -60,7 +60,7 @@ def search(
             {"name": hit.tool.name, "score": hit.score, "parts": hit.parts, "matched": hit.matched}
             for hit in found.hits
         ]
-        print_json(search_result(found)["structuredContent"] | ({"explain": reasons} if explain else {}))
+        print_json(search_reply(found) | ({"explain": reasons} if explain else {}))
     elif not found.hits:
         complain(f"No tool matches. Servers: {found.catalog.overview}", "yellow")
     else:

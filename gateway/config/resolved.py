@@ -16,6 +16,7 @@ from gateway.config.secrets import Secrets
 from gateway.config.section import did_you_mean
 from gateway.config.settings import Settings
 from gateway.config.teams import Grant, TeamConfig
+from gateway.config.variables import filled_in
 from gateway.errors import ConfigError
 from gateway.values import digest
 
@@ -146,9 +147,7 @@ class Config:
         grant = self.teams[caller.team].servers.get(key, Grant())
 
         def fill(text: str) -> str:
-            if "${" not in text:
-                return text
-            return text.replace("${TEAM}", file_name(caller.team)).replace("${CALLER}", caller.id)
+            return filled_in(text, file_name(caller.team), caller.id) if "${" in text else text
 
         headers = {name.lower(): value for name, value in (*server.headers.items(), *grant.headers.items())}
         auth = Auth.of(server.auth, server.isolation, caller) if server.auth else None

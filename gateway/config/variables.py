@@ -14,7 +14,7 @@ REFERENCE = re.compile(
     r"(?::-(?P<default>(?:[^{}]|\{[^{}]*+\})*+))?\}"
 )
 PER_CALLER = ("TEAM", "CALLER")
-"""These are filled in when a caller connects."""
+"""These stay in the text, with their escapes, until a caller connects."""
 NAMED_BY_USERS = ("servers", "teams", "team_files", "configs", "env", "headers")
 
 Check = Callable[[str, Where], None]
@@ -23,6 +23,17 @@ Check = Callable[[str, Where], None]
 def escape(text: str) -> str:
     """How to write a text so that it expands to itself."""
     return REFERENCE.sub(r"$\g<0>", text)
+
+
+def filled_in(text: str, team: str, caller: str) -> str:
+    values = {"TEAM": team, "CALLER": caller}
+
+    def value(reference: re.Match[str]) -> str:
+        if reference["name"] not in values:
+            return reference[0]
+        return reference[0][1:] if reference["escaped"] else values[reference["name"]]
+
+    return REFERENCE.sub(value, text)
 
 
 @dataclass
@@ -46,10 +57,10 @@ class Variables:
 
     def _value(self, reference: re.Match[str], at: Where, check: Check | None) -> str:
         name, default = reference["name"], reference["default"]
+        if name in PER_CALLER:
+            return reference[0] if reference["escaped"] else f"${{{name}}}"
         if reference["escaped"]:
             return reference[0][1:]
-        if name in PER_CALLER:
-            return f"${{{name}}}"
         if check:
             check(name, at)
         value = self.values.get(name)

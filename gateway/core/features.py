@@ -23,9 +23,8 @@ from gateway.catalog.names import namespaced
 from gateway.catalog.policy import resolve
 from gateway.core.link import Link
 from gateway.core.team import COLD_START_SECONDS, Team
-from gateway.downstream.modern import RESOURCE_NOT_FOUND
 from gateway.downstream.origin import Origin
-from gateway.errors import CallError, NotFound
+from gateway.errors import RESOURCE_NOT_FOUND, CallError, NotFound
 from gateway.tasks import wait_for
 from gateway.values import Json
 

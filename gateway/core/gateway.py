@@ -13,15 +13,16 @@ from gateway.config import Caller, Config, Launch
 from gateway.core.approvals import Approvals
 from gateway.core.audit import Audit, keep_audit
 from gateway.core.finder import Finder
-from gateway.core.link import USER_IDLE_SECONDS, Link, Shared
-from gateway.core.passage import Quota
+from gateway.core.link import Link
 from gateway.core.questions import Questions
-from gateway.core.team import Services, Team
+from gateway.core.quota import USER_IDLE_SECONDS, Quota
+from gateway.core.services import Services
+from gateway.core.team import Team
 from gateway.core.tracing import trace_requests
 from gateway.core.usage import record_usage
+from gateway.downstream.fleet import Fleet
 from gateway.downstream.oauth import SignIns
 from gateway.downstream.pool import Pool
-from gateway.downstream.server import Commons
 from gateway.state import open_state
 
 logger = logging.getLogger(__name__)
@@ -41,14 +42,13 @@ class Gateway:
         self.reload_error: str | None = None
         """Why the config on disk is not the one in use."""
         self.on_reload: list[Callable[[], None]] = []
-        finder = Finder(config.settings.search, self.state.cache)
-        self.services = Services(finder, self.state.data, config.settings.results)
+        finder, data = Finder(config.settings.search, self.state.cache), self.state.data
+        self.audit, self.approvals = Audit(self), Approvals(data, self.secrets)
+        self.services = Services(finder, data, config.settings.results, self.approvals, Questions(data))
         self.tasks = self.services.tasks
         self.teams: dict[Caller, Team] = {}
-        self.audit, self.approvals = Audit(self), Approvals(self.state.data, self.secrets)
-        self.sign_ins = SignIns(self.state.data, self.secrets, config.path)
-        self.shared = Shared(Questions(self.state.data), self.approvals)
-        self._commons = Commons(self.state.cache, self.secrets, self.sign_ins)
+        self.sign_ins = SignIns(data, self.secrets, config.path)
+        self._fleet = Fleet(self.state.cache, self.secrets, self.sign_ins)
         self._pools: dict[Launch, Pool] = {}
         self._quotas: dict[str, Quota] = {}
         self._finding = self.tasks.start(finder.run())
@@ -107,12 +107,13 @@ class Gateway:
             return team.configure((), None)
         pools = {key: self._pool(config.launch(key, caller)) for key in settings.servers}
         return team.configure(
-            (Link(key, caller, config, pool, self.shared) for key, pool in pools.items()), settings.overview
+            (Link(key, caller, config, pool, team.quota, self.services) for key, pool in pools.items()),
+            settings.overview,
         )
 
     def _pool(self, launch: Launch) -> Pool:
         if launch not in self._pools:
-            self._pools[launch] = Pool(launch, self._commons)
+            self._pools[launch] = Pool(launch, self._fleet)
             if launch.problem:
                 logger.warning("%s is kept off: %s", launch.server, launch.problem)
         return self._pools[launch]
@@ -139,6 +140,5 @@ class Gateway:
         await asyncio.sleep(0)  # a task that has not begun would skip its clean-up
         await self.tasks.aclose()
         await asyncio.gather(*(pool.aclose() for pool in self._pools.values()))
-        await self._commons.owners.finish()
-        await self._commons.trees.aclose()
+        await self._fleet.aclose()
         await self.state.aclose()

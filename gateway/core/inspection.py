@@ -22,4 +22,4 @@ async def read_afresh(teams: Iterable[Team]) -> dict[str, str]:
                 await link.server().ready()
 
     await asyncio.gather(*map(start, links))
-    return {link.key: link.failure for link in links if link.failure}
+    return {link.key: str(link.failure) for link in links if link.failure}

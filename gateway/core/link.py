@@ -1,41 +1,24 @@
 """One caller's use of one server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from weakref import WeakValueDictionary
 
 from gateway.catalog import Listing, Shelf, Tool
 from gateway.config import Caller, Config
-from gateway.core.approvals import Approvals
-from gateway.core.questions import Questions
+from gateway.core.quota import Quota
+from gateway.core.services import Services
+from gateway.downstream.connecting import Failure
 from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Owner, Pool
 from gateway.downstream.server import Server
 from gateway.downstream.session import NotDelivered
-from gateway.errors import Overloaded
 from gateway.values import Json, digest
 
-USER_IDLE_SECONDS = 30 * 60
 NOTHING = Listing()
 
 
-@dataclass
-class Shared:
-    """What the links of one gateway have in common."""
-
-    questions: Questions
-    approvals: Approvals
-    shelves: WeakValueDictionary[Hashable, Shelf] = field(default_factory=WeakValueDictionary)
-    user_servers: dict[str, set[Server]] = field(default_factory=dict)
-    """By team."""
-    send: Callable[[Server, str, Json, Origin], Awaitable[Json]] = Server.request
-    """How a caller's request goes to its server. Tracing wraps it."""
-
-
 class Link:
-    def __init__(self, key: str, caller: Caller, config: Config, pool: Pool, shared: Shared) -> None:
+    def __init__(self, key: str, caller: Caller, config: Config, pool: Pool, quota: Quota, services: Services) -> None:
         server, team = config.settings.servers[key], config.teams[caller.team]
         self.key, self.prefix, self.description = key, config.settings.prefix(key), server.description
         self.caller, self.pool = caller, pool
@@ -47,8 +30,7 @@ class Link:
         rules = [rule for layer in self.layers for rule in (layer.default_config, *layer.configs.values())]
         self.may_pin = any(rule.defer_loading is False for rule in rules)
         self.is_restricted = self.read_only or self.holds_changes or any(rule.enabled is False for rule in rules)
-        self._max_user_servers = team.limits.user_connections if self.owner == caller and caller.user else None
-        self._shared = shared
+        self._quota, self._services = quota, services
         self._policy = digest([layer.model_dump(include={"default_config", "configs"}) for layer in self.layers])
         self._policy += str([list(layer.configs) for layer in self.layers])  # among globs, order counts
         self.last_shelf: Shelf | None = None
@@ -60,7 +42,7 @@ class Link:
         return self.pool.listing_for(self.owner) or NOTHING
 
     @property
-    def failure(self) -> str | None:
+    def failure(self) -> Failure | None:
         return self.pool.failure_for(self.owner)
 
     @property
@@ -85,11 +67,11 @@ class Link:
             return self.last_shelf if self.last_shelf and self.is_current else await self._new_shelf(self.listing)
 
     async def _new_shelf(self, listing: Listing) -> Shelf:
-        shown = await self._shared.approvals.screen(self, listing)
+        shown = await self._services.approvals.screen(self, listing)
         key = (self.key, self.prefix, self.description, self._policy, self.read_only, shown.digest)
-        if (shelf := self._shared.shelves.get(key)) is None:
+        if (shelf := self._services.shelves.get(key)) is None:
             shelf = await asyncio.to_thread(self.shelve, shown) if len(shown.tools) > 200 else self.shelve(shown)
-            shelf = self._shared.shelves.setdefault(key, shelf)
+            shelf = self._services.shelves.setdefault(key, shelf)
         self.last_shelf, self._shelved = shelf, listing
         return shelf
 
@@ -104,7 +86,8 @@ class Link:
         server = self.pool.servers.get(self.owner)
         if server and server.is_active:
             return server
-        return self._claim(self._max_user_servers) if self._max_user_servers else self.pool.server_for(self.owner)
+        is_personal = self.caller.user and self.owner == self.caller
+        return self._quota.connect(self.pool, self.owner) if is_personal else self.pool.server_for(self.owner)
 
     async def request(self, method: str, params: Json, origin: Origin) -> Json:
         """For a request that does not depend on the server's tools. It is repeated only if it was not delivered."""
@@ -116,11 +99,11 @@ class Link:
 
     async def send(self, method: str, params: Json, origin: Origin) -> Json:
         """Once, on the connection as it is now. Raises `NotDelivered` if that has just been lost."""
-        server, questions = self.server(), self._shared.questions
+        server, questions = self.server(), self._services.questions
         if "requestState" in params:
             state, asker = await questions.recall((self.caller, self.key), params["requestState"])
             server, params = asker or server, {**params, "requestState": state}
-        result = await self._shared.send(server, method, params, origin)
+        result = await self._services.send(server, method, params, origin)
         if "requestState" in result and origin.is_modern:
             result["requestState"] = await questions.keep((self.caller, self.key), result["requestState"], server)
         return result
@@ -131,16 +114,3 @@ class Link:
 
     def _admits(self, tool: Tool) -> bool:
         return tool.read_only or not self.read_only
-
-    def _claim(self, limit: int) -> Server:
-        held = {server for server in self._shared.user_servers.get(self.caller.team, ()) if server.is_active}
-        if len(held) >= limit:
-            minutes = USER_IDLE_SECONDS // 60
-            raise Overloaded(
-                f"The team's users hold all its {limit} connections. Each ends after {minutes} idle minutes."
-            )
-        server = self.pool.server_for(self.owner)
-        server.idle_seconds = server.idle_seconds or USER_IDLE_SECONDS
-        server.start()
-        self._shared.user_servers[self.caller.team] = held | {server}
-        return server

@@ -1,33 +1,13 @@
 """The way in and out that every request takes: limits on entry, a record on exit."""
 
 import asyncio
-from dataclasses import dataclass
 from time import perf_counter
 
 from mcp.shared.exceptions import MCPError
 
-from gateway.config.teams import Limits
+from gateway.core.quota import Quota
 from gateway.core.records import Observer, Record
-from gateway.errors import CallError, Overloaded, Unavailable
-from gateway.state import Rates, StoreError
-
-
-@dataclass
-class Quota:
-    """What a team may ask, and how much of it is in use. All its users share one."""
-
-    limits: Limits
-    rates: Rates
-    in_flight: int = 0
-
-    async def check_rate(self, record: Record, per_minute: int) -> None:
-        kind = "searches" if record.method == "search" else "calls"
-        try:
-            wait = await self.rates.take(f"{kind}:{record.caller.team}", per_minute)
-        except StoreError:
-            raise Unavailable("The team's rate limit cannot be checked just now. Try again shortly.") from None
-        if wait:
-            raise Overloaded(f"The team is at its limit of {per_minute} {kind} a minute. Try again in {wait:.1f} s.")
+from gateway.errors import CallError, Overloaded
 
 
 class Passage:

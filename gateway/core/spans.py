@@ -1,7 +1,5 @@
 """One span for each request to a server. It holds names and outcomes, never arguments, results or messages."""
 
-from collections.abc import Awaitable, Callable
-
 from mcp.shared.exceptions import MCPError
 from opentelemetry.context import get_current
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -13,13 +11,12 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from gateway.config.operations import TracingConfig
+from gateway.core.services import Send
 from gateway.downstream.origin import Origin
 from gateway.downstream.server import Server
 from gateway.errors import CallError
 from gateway.values import Json
 from gateway.version import __version__
-
-Send = Callable[[Server, str, Json, Origin], Awaitable[Json]]
 
 EXPORT_SECONDS = 3
 """Also how long a collector that is down can hold up the gateway's exit."""

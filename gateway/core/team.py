@@ -1,10 +1,9 @@
 """A team's tools, as one of its callers sees them. Every door of the gateway ends here."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from time import monotonic
-from weakref import WeakValueDictionary
 
 from mcp.shared.exceptions import MCPError
 from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ServerEvent, ToolsListChanged
@@ -13,20 +12,19 @@ from gateway.catalog import Catalog, Tool
 from gateway.catalog.arguments import repaired
 from gateway.catalog.names import prefix_in
 from gateway.config import Caller
-from gateway.config.settings import ResultsConfig
-from gateway.core.finder import Finder
 from gateway.core.link import Link
 from gateway.core.mending import explain_error, explain_result, unknown_tool
-from gateway.core.passage import Passage, Quota
-from gateway.core.records import Observer, Record
+from gateway.core.passage import Passage
+from gateway.core.quota import Quota
+from gateway.core.records import Record
 from gateway.core.results import Results
+from gateway.core.services import Services
 from gateway.downstream.origin import Origin
 from gateway.downstream.pool import Watcher
 from gateway.downstream.session import NotDelivered
 from gateway.errors import CallError, NotFound, Overloaded, Unavailable
 from gateway.search import Found, SearchError, SearchRequest
-from gateway.state import Store
-from gateway.tasks import Tasks, wait_for
+from gateway.tasks import wait_for
 from gateway.values import Json
 
 COLD_START_SECONDS = 8
@@ -45,18 +43,6 @@ class Call:
     """Makes it a transparent call: `name` is that server's own, and nothing is repaired or explained."""
 
 
-@dataclass
-class Services:
-    """What all teams of one gateway share."""
-
-    finder: Finder
-    data: Store
-    results: ResultsConfig
-    observers: list[Observer] = field(default_factory=list)
-    tasks: Tasks = field(default_factory=Tasks)
-    catalogs: WeakValueDictionary[Hashable, Catalog] = field(default_factory=WeakValueDictionary)
-
-
 class Team:
     def __init__(self, caller: Caller, quota: Quota, services: Services) -> None:
         self.caller = caller
@@ -68,7 +54,7 @@ class Team:
         self.expects_searches = False
         """Whether a new catalog is indexed before anyone asks."""
         self.tasks = services.tasks
-        self._quota, self._services = quota, services
+        self.quota, self._services = quota, services
         self._by_prefix: dict[str, Link] = {}
         self._overview: str | None = None
         self._watching: dict[Link, Watcher] = {}
@@ -144,11 +130,11 @@ class Team:
 
     @property
     def unavailable(self) -> dict[str, str]:
-        return {key: reason for key, link in self.links.items() if (reason := link.failure)}
+        return {key: str(failure) for key, link in self.links.items() if (failure := link.failure)}
 
     def passage(self, method: str, name: str, arguments: object = None, client: object = None) -> Passage:
         self.used_at = monotonic()
-        return Passage(self._quota, self._services.observers, Record(self.caller, method, name, arguments, client))
+        return Passage(self.quota, self._services.observers, Record(self.caller, method, name, arguments, client))
 
     def link_named_in(self, name: str) -> Link | None:
         return self._by_prefix.get(prefix_in(name))

@@ -21,8 +21,8 @@ async def trace_requests(gateway: "Gateway") -> AsyncIterator[None]:
         from gateway.core.spans import Spans
     except ModuleNotFoundError:
         raise ConfigError('`tracing.endpoint` needs the extra `otel`. In a clone: pip install ".[otel]"') from None
-    spans = Spans(settings.endpoint, settings, gateway.shared.send)
-    gateway.shared.send = spans.send
+    spans = Spans(settings.endpoint, settings, gateway.services.send)
+    gateway.services.send = spans.send
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -20,6 +21,7 @@ from gateway.downstream.remote import Remote
 from gateway.downstream.session import Channel, Session
 from gateway.downstream.trees import Trees
 from gateway.errors import CallError
+from gateway.text import last_lines, printable
 from gateway.values import Json
 from gateway.wire.dispatcher import Params
 
@@ -29,12 +31,24 @@ if TYPE_CHECKING:
 OUTPUT_BYTES = 16_000
 
 
+@dataclass(frozen=True)
+class Failure:
+    """Why a server is away, in words that are safe to show."""
+
+    reason: str
+    output: str = ""
+    """The last lines that it printed."""
+
+    def __str__(self) -> str:
+        return f"{self.reason} Its last output: {last_lines(self.output, 6)[-700:]}" if self.output else self.reason
+
+
 class Attempt:
     """One try at a connection, with all that is needed to say afterwards what went wrong."""
 
     def __init__(self, launch: Launch, trees: Trees, sign_in: "SignIn | None", *, probe: bool, sse: bool) -> None:
         self.launch, self.probe, self.sse = launch, probe and not sse, sse
-        self.output = b""
+        self._output = b""
         self.session: Session | None = None
         self._trees, self._sign_in, self._remote = trees, sign_in, Remote(launch, sign_in)
         self._channel: Channel | None = None
@@ -70,7 +84,12 @@ class Attempt:
             return Attempt(self.launch, self._trees, self._sign_in, probe=False, sse=False)
         return None
 
-    def explain(self, error: BaseException | None) -> str:
+    def failure(self, error: BaseException | None, hide: Callable[[str], str]) -> Failure:
+        """Secrets are hidden before anything is cut, since half of one would not be recognised."""
+        reason = printable(hide(self._explain(error))[:600]).rstrip(".") + "."
+        return Failure(reason, last_lines(hide(self._output.decode(errors="replace")), 40))
+
+    def _explain(self, error: BaseException | None) -> str:
         cause = _root(error) if error else None
         if isinstance(cause, CallError) and self._sign_in:
             return str(cause)
@@ -103,7 +122,7 @@ class Attempt:
         return self._remote.sse() if self.sse else self._remote.streamable()
 
     def _keep_output(self, data: bytes) -> None:
-        self.output = (self.output + data[-OUTPUT_BYTES:])[-OUTPUT_BYTES:]
+        self._output = (self._output + data[-OUTPUT_BYTES:])[-OUTPUT_BYTES:]
 
     async def _dispatch(self, channel: Channel, *, task_status: Any) -> None:
         async def hang_up() -> None:

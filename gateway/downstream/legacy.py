@@ -108,7 +108,7 @@ class LegacySession(Session):
         return await (self._roots.hand_over(answer) if method == "roots/list" else answer)
 
     async def _ask(self, method: str, params: Json) -> Json:
-        origin = self.flights.addressee()
+        origin = self.audience.addressee()
         if origin is None or not origin.can_answer(method, params):
             return _decline(method, origin)
         with self.flights.waiting_for(origin):

@@ -36,7 +36,7 @@ from gateway.catalog import Listing
 from gateway.config import Launch
 from gateway.downstream.origin import Origin
 from gateway.downstream.session import QUESTION_SECONDS, Channel, Session, having_begun
-from gateway.errors import CallError, Interrupted
+from gateway.errors import RESOURCE_NOT_FOUND, CallError, Interrupted
 from gateway.tasks import wait_for
 from gateway.values import Json, compact
 from gateway.version import IMPLEMENTATION
@@ -44,7 +44,6 @@ from gateway.wire.dispatcher import Params
 
 MAX_ROUNDS = 25
 MAX_PAUSE_SECONDS = 30
-RESOURCE_NOT_FOUND = -32002
 
 
 class Question(msgspec.Struct):

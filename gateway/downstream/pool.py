@@ -19,7 +19,9 @@ from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, S
 
 from gateway.catalog import Listing
 from gateway.config import Launch
-from gateway.downstream.server import Commons, Server
+from gateway.downstream.connecting import Failure
+from gateway.downstream.fleet import Fleet
+from gateway.downstream.server import Server
 from gateway.errors import CallError, Unavailable
 from gateway.tasks import Tasks
 from gateway.values import digest
@@ -44,7 +46,7 @@ class Known(msgspec.Struct):
 
 
 class Pool:
-    def __init__(self, launch: Launch, commons: Commons) -> None:
+    def __init__(self, launch: Launch, fleet: Fleet) -> None:
         self.launch = launch
         self.known = Known()
         self.created_at = time.monotonic()
@@ -55,8 +57,8 @@ class Pool:
         self.servers: dict[Owner, Server] = {}
         self.watchers: dict[Watcher, Owner] = {}
         self.scout: Server | None = None
-        self._commons, self._tasks = commons, Tasks()
-        self._start_failure = launch.problem
+        self._fleet, self._tasks = fleet, Tasks()
+        self._start_failure = Failure(launch.problem) if launch.problem else None
         self._news, self._saving = asyncio.Event(), asyncio.Lock()
         # A list can repeat the server's secrets, so only who has the definition can read its entry.
         self._seal = Fernet(urlsafe_b64encode(hashlib.sha256(b"seal" + msgspec.json.encode(launch)).digest()))
@@ -66,7 +68,7 @@ class Pool:
         server = self.servers.get(owner)
         return server.listing if server and server.session else self.known.listing
 
-    def failure_for(self, owner: Owner) -> str | None:
+    def failure_for(self, owner: Owner) -> Failure | None:
         server = self.servers.get(owner)
         return server.failure if server and server.is_active else self._start_failure
 
@@ -139,7 +141,7 @@ class Pool:
         return lists
 
     def _new_server(self) -> Server:
-        server = Server(self.launch, self._commons, self._on_change)
+        server = Server(self.launch, self._fleet, self._on_change)
         server.listing = self.known.listing
         return server
 
@@ -178,7 +180,7 @@ class Pool:
                 watcher(event)
 
     async def _load(self) -> None:
-        for sealed in (await self._commons.cache.get("lists", [digest(self.launch)])).values():
+        for sealed in (await self._fleet.cache.get("lists", [digest(self.launch)])).values():
             with suppress(InvalidToken, TypeError, msgspec.MsgspecError):
                 cached = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
                 if self.known.listing is None:  # unless a call has started the server meanwhile
@@ -188,4 +190,4 @@ class Pool:
         async with self._saving:
             sealed = await asyncio.to_thread(lambda: self._seal.encrypt(msgspec.json.encode(self.known)))
             entry = {digest(self.launch): sealed}
-            await self._commons.cache.put("lists", entry, seconds=CACHE_SECONDS, capacity=CACHE_BYTES)
+            await self._fleet.cache.put("lists", entry, seconds=CACHE_SECONDS, capacity=CACHE_BYTES)

@@ -25,7 +25,8 @@ class Roots:
         if "roots" not in origin.capabilities and not self._has_any:
             return
         async with self._changing:
-            if origin.client != self.owner and (flights := self._session.flights).has_only(origin.client):
+            if origin.client != self.owner and self._session.audience.is_only(origin.client):
+                flights = self._session.flights
                 flight = flights.begin(origin, has_deadline=False)  # it only says whom the server may ask
                 try:
                     await self._announce_change()

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -15,18 +14,13 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from gateway.catalog import Listing
 from gateway.config import Launch
-from gateway.config.secrets import Secrets
-from gateway.downstream.connecting import Attempt
-from gateway.downstream.oauth import SignIns
+from gateway.downstream.connecting import Attempt, Failure
+from gateway.downstream.fleet import Fleet
 from gateway.downstream.origin import Origin
 from gateway.downstream.session import NotDelivered, Session
 from gateway.downstream.subscriptions import Listener, Subscriptions
-from gateway.downstream.trees import Trees
-from gateway.downstream.turns import Turns
 from gateway.errors import CallError, Interrupted, Unavailable
-from gateway.state import Store
-from gateway.tasks import Tasks, wait_for
-from gateway.text import last_lines, printable
+from gateway.tasks import wait_for
 from gateway.values import Json, compact, with_texts
 
 if TYPE_CHECKING:
@@ -42,42 +36,26 @@ RETRY_PATIENCE_SECONDS = 5
 STABLE_SECONDS = 30
 
 
-@dataclass
-class Commons:
-    """What all of a gateway's servers share."""
-
-    cache: Store
-    secrets: Secrets
-    sign_ins: SignIns
-    trees: Trees = field(default_factory=Trees)
-    turns: Turns = field(default_factory=Turns)
-    owners: Tasks = field(default_factory=Tasks)
-
-
 class Server:
     """One task owns the connection: it opens it, watches it, closes it, and only then opens the next."""
 
-    def __init__(
-        self, launch: Launch, commons: Commons, on_change: Callable[["Server", ServerEvent | None], None]
-    ) -> None:
+    def __init__(self, launch: Launch, fleet: Fleet, on_change: Callable[["Server", ServerEvent | None], None]) -> None:
         self.launch = launch
         self.session: Session | None = None
         self.listing: Listing | None = None
         self.first_listing: Listing | None = None
         """As read right after the start, before any call could have changed it."""
-        self.failure: str | None = None
+        self.failure: Failure | None = None
         """Why the last start failed."""
-        self.output = ""
-        """The last lines that it printed before it last ended."""
         self.start_seconds: float | None = None
         self.used_at = monotonic()
         self.idle_seconds = launch.idle_seconds
-        self._commons, self._on_change = commons, on_change
-        self._sign_in = commons.sign_ins.of(launch) if launch.auth and not launch.problem else None
+        self._fleet, self._on_change = fleet, on_change
+        self._sign_in = fleet.sign_ins.of(launch) if launch.auth and not launch.problem else None
         self._scope: anyio.CancelScope | None = None
-        self._owner: asyncio.Task[None] | None = None
+        self._supervisor: asyncio.Task[None] | None = None
         self._attempted = asyncio.Event()
-        self._wanted = asyncio.Event()
+        self._call_waits = asyncio.Event()
         self._tools_changed = asyncio.Event()
         self._resting_until = 0.0
         self._users = 0
@@ -95,7 +73,7 @@ class Server:
     def start(self) -> None:
         if self._scope is None and not self._is_retired:
             self._scope = anyio.CancelScope()
-            self._owner = self._commons.owners.start(self._supervise(self._scope, self._owner))
+            self._supervisor = self._fleet.supervisors.start(self._supervise(self._scope, self._supervisor))
 
     def stop(self) -> None:
         if self._scope:
@@ -124,7 +102,7 @@ class Server:
             self._users += 1
             try:
                 self.start()
-                self._wanted.set()
+                self._call_waits.set()
                 await wait_for(self._attempted, RETRY_PATIENCE_SECONDS if self.failure else None)
             finally:
                 self._users -= 1
@@ -153,7 +131,7 @@ class Server:
 
     def _without_credentials(self, failure: Any) -> Any:
         """A server that fails often repeats what it was given, which is not the caller's to see."""
-        return with_texts(failure, self._commons.secrets.credentials_in(compact(self.launch)).hide)
+        return with_texts(failure, self._fleet.secrets.credentials_in(compact(self.launch)).hide)
 
     async def subscribe(self, uri: str, listener: Listener) -> None:
         await self._subscriptions.add(await self.ready(), uri, listener)
@@ -178,46 +156,36 @@ class Server:
                     self._on_change(self, None)
                     if self._is_idle:
                         self.stop()
-                await (
-                    self._wait_for_sign_in() if self._lacks_sign_in else wait_for(self._wanted, _backoff(short_lives))
-                )
+                if sign_in := self._missed_sign_in:
+                    await self._wait_for(sign_in)
+                else:
+                    await wait_for(self._call_waits, _backoff(short_lives))
 
     @property
-    def _lacks_sign_in(self) -> bool:
-        return self._sign_in is not None and self._sign_in.missed.is_set()
+    def _missed_sign_in(self) -> "SignIn | None":
+        return self._sign_in if self._sign_in and self._sign_in.missed.is_set() else None
 
-    async def _wait_for_sign_in(self) -> None:
+    async def _wait_for(self, sign_in: "SignIn") -> None:
         """Meanwhile the server is left alone. Calls are told to sign in, and only one a minute tries it again."""
-        since, sign_ins = monotonic(), self._commons.sign_ins
-        with sign_ins.awaiting_one():
-            while self._sign_in and not await self._sign_in.is_renewed():
-                if self._wanted.is_set():
-                    if monotonic() - since > MAX_BACKOFF_SECONDS:
-                        return self._sign_in.missed.clear()
-                    self._announce()
-                await wait_for(self._wanted, sign_ins.poll_seconds)
-        return None
-
-    async def _follow_sign_in(self, sign_in: "SignIn") -> None:
-        """A server may list more tools for a new sign-in."""
-        while await sign_in.missed.wait():
-            with self._commons.sign_ins.awaiting_one():
-                while not await sign_in.is_renewed():
-                    await asyncio.sleep(self._commons.sign_ins.poll_seconds)
-            self._tools_changed.set()
+        since = monotonic()
+        while not await sign_in.wait_for_renewal(unless=self._call_waits):
+            if monotonic() - since > MAX_BACKOFF_SECONDS:
+                sign_in.missed.clear()
+                break
+            self._announce()
 
     def _first_attempt(self) -> Attempt:
         is_legacy = (
             self.listing is not None and self.listing.hello.get("protocolVersion") in HANDSHAKE_PROTOCOL_VERSIONS
         )
         is_sse = self.launch.type == "sse"
-        return Attempt(self.launch, self._commons.trees, self._sign_in, probe=not is_legacy, sse=is_sse)
+        return Attempt(self.launch, self._fleet.trees, self._sign_in, probe=not is_legacy, sse=is_sse)
 
     async def _live(self, attempt: Attempt) -> bool:
         """One life of the connection. False if it never got as far as serving."""
         had_started, error = False, None
         try:
-            async with self._commons.turns.take(self._wanted) as end_turn:
+            async with self._fleet.turns.take(self._call_waits) as end_turn:
                 began = monotonic()
                 with anyio.fail_after(self.launch.start_timeout_seconds) as deadline:
                     async with attempt.connect(self._on_event) as session:
@@ -239,7 +207,7 @@ class Server:
         self._announce()
         session.tasks.start(self._follow_list(session))
         if self._sign_in:
-            session.tasks.start(self._follow_sign_in(self._sign_in))
+            session.tasks.start(self._sign_in.follow(self._tools_changed.set))  # it may bring more tools
         self._subscriptions.renew(session)
         try:
             while not await wait_for(session.channel.ended, min((self.idle_seconds or math.inf) / 4, 30)):
@@ -255,25 +223,21 @@ class Server:
         return not is_needed and monotonic() - self.used_at > (self.idle_seconds or math.inf)
 
     def _note_end(self, attempt: Attempt, error: Exception | None, had_started: bool) -> None:
-        if self._sign_in and self._lacks_sign_in:
+        if sign_in := self._missed_sign_in:
             logger.info("%s waits for a sign-in", self.launch.server)
-            self.failure = f"it needs a sign-in. {self._sign_in.advice}"
+            self.failure = Failure(f"it needs a sign-in. {sign_in.advice}")
             return
-        hide = self._commons.secrets.hide
-        self.output = last_lines(hide(attempt.output.decode(errors="replace")), 40)
-        reason = printable(hide(attempt.explain(error))[:600]).rstrip(".") + "."  # cut first, a secret would be missed
-        if self.output:
-            reason += f" Its last output: {last_lines(self.output, 6)[-700:]}"
+        failure = attempt.failure(error, self._fleet.secrets.hide)
         if had_started:
-            logger.warning("%s ended, and is tried again: %s", self.launch.server, reason)
+            logger.warning("%s ended, and is tried again: %s", self.launch.server, failure)
             return
         if self.failure is None:
-            logger.warning("%s is unavailable: %s", self.launch.server, reason)
-        self.failure = reason
+            logger.warning("%s is unavailable: %s", self.launch.server, failure)
+        self.failure = failure
 
     def _announce(self) -> None:
         """Wake the calls that wait for a start."""
-        self._wanted.clear()
+        self._call_waits.clear()
         self._attempted.set()
         self._attempted = asyncio.Event()
 
@@ -292,7 +256,7 @@ class Server:
             try:
                 listing = await session.listing()
             except (CallError, MCPError) as error:
-                reason = "it waits for a sign-in" if self._lacks_sign_in else error
+                reason = "it waits for a sign-in" if self._missed_sign_in else error
                 logger.warning("%s keeps its last list of tools: %s", self.launch.server, reason)
             else:
                 if self.listing is None or listing.digest != self.listing.digest:

@@ -16,7 +16,8 @@ from mcp_types import METHOD_NOT_FOUND
 
 from gateway.catalog import Listing
 from gateway.config import Launch
-from gateway.downstream.flights import Flights, streaming_flight
+from gateway.downstream.audience import Audience, streaming_flight
+from gateway.downstream.flights import Flights
 from gateway.downstream.origin import Origin
 from gateway.errors import Interrupted, Unavailable
 from gateway.tasks import Tasks
@@ -69,6 +70,7 @@ class Session(ABC):
         self.launch, self.channel, self.hello = launch, channel, hello
         self.capabilities = Listing(hello).capabilities
         self.flights = Flights(launch.timeout_seconds)
+        self.audience = Audience(self.flights)
         self.tasks = Tasks()
         self._on_event = on_event
 
@@ -135,6 +137,7 @@ class Session(ABC):
             raise NotDelivered("the connection was lost")
         flight, is_answered = self.flights.begin(origin), False
         if origin:
+            self.audience.meet(origin)
             params = {**params, "_meta": {**params.get("_meta", {}), "progressToken": flight.token}}
         outer = streaming_flight.set(flight) if self.channel.is_http else None
         try:
@@ -154,6 +157,8 @@ class Session(ABC):
             raise
         finally:
             self.flights.end(flight, is_answered)
+            if origin and not is_answered:
+                self.audience.gave_up(origin)
             if outer:
                 streaming_flight.reset(outer)
 
@@ -193,7 +198,7 @@ class Session(ABC):
                 origin.send(notification(method, {**params, "progressToken": origin.progress_token}))
         elif event := event_from_wire(method, params):
             self._on_event(event)
-        elif (origin := self.flights.addressee()) and self._concerns(origin, method, params):
+        elif (origin := self.audience.addressee()) and self._concerns(origin, method, params):
             origin.send(notification(method, params))
         else:
             logger.debug("%s said %s: %s", self.launch.server, method, params)

@@ -14,17 +14,20 @@ class Turns:
         self._free = asyncio.Semaphore(STARTS_AT_ONCE)
 
     @asynccontextmanager
-    async def take(self, go: asyncio.Event) -> AsyncIterator[Callable[[], object]]:
-        """Wait until few others are starting, or someone sets `go`. Yields a function that ends the turn."""
+    async def take(self, is_urgent: asyncio.Event) -> AsyncIterator[Callable[[], object]]:
+        """Wait until few others are starting, or it becomes urgent. Yields a function that ends the turn."""
+        has_turn = asyncio.Event()
 
         async def hold() -> None:
             async with self._free:
-                go.set()
+                has_turn.set()
                 await asyncio.sleep(TURN_SECONDS)
 
         holding = asyncio.create_task(hold())
+        waits = [asyncio.create_task(event.wait()) for event in (has_turn, is_urgent)]
         try:
-            await go.wait()
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
             yield holding.cancel
         finally:
-            holding.cancel()
+            for task in (holding, *waits):
+                task.cancel()

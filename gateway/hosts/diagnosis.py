@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Literal
 
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -15,6 +14,7 @@ from gateway.config import Caller
 from gateway.config.section import did_you_mean
 from gateway.core import Gateway
 from gateway.core.link import Link
+from gateway.downstream.connecting import Failure
 from gateway.downstream.turns import STARTS_AT_ONCE
 from gateway.errors import CallError
 from gateway.search.words import terms
@@ -82,12 +82,10 @@ async def _check(link: Link) -> Checkup:
         try:
             await link.server().ready()
         except CallError as error:
-            failure = link.failure or str(error)
+            failure = link.failure or Failure(str(error))
     if failure is not None:
-        reason, _, output = failure.partition(" Its last output: ")
-        with suppress(CallError):
-            output = link.server().output or output
-        return Checkup(link.caller.team, link.key, False, [Finding("error", "unavailable", reason)], output=output)
+        unavailable = Finding("error", "unavailable", failure.reason)
+        return Checkup(link.caller.team, link.key, False, [unavailable], output=failure.output)
     shelf, version = await link.shelf(), link.listing.hello["protocolVersion"]
     return Checkup(
         link.caller.team,

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gateway.catalog import Catalog, Tool
+from gateway.search.entries import entries
 from gateway.search.request import SearchRequest
+from gateway.values import Json
 
 
 @dataclass(frozen=True)
@@ -30,3 +33,8 @@ class Found:
     """What is still on its way, and could change the answer."""
     unavailable: Mapping[str, str] = field(default_factory=dict)
     """The reason for each server that is down."""
+
+    @cached_property
+    def entries(self) -> list[Json]:
+        """The hits as a reply shows them."""
+        return entries([hit.tool for hit in self.hits])

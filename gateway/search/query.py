@@ -24,12 +24,12 @@ class Query:
 
     @cached_property
     def passages(self) -> list[str]:
-        """What the encoder reads: the bare keywords, in English if they are glossed, and a sentence as a question."""
+        """What the encoder reads: a sentence as a question, and its bare keywords, in English if they are glossed."""
         telling = [word for word in words(self.text) if word.lower() not in STOP_WORDS and not word.isdigit()]
         keywords = " ".join(filter(str.isascii, telling) if glosses(self.text) else telling)
         if keywords in ("", self.text):
             return [self.text]
-        return [keywords, f"Which tool should I use to {self.text}?"]
+        return [f"Which tool should I use to {self.text}?", keywords]
 
 
 def with_kinds_for_values(text: str) -> str:

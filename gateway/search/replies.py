@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gateway.catalog import Catalog
-from gateway.search.entries import clip, entries, whole_entry
+from gateway.search.entries import clip, whole_entry
 from gateway.search.found import Found
 from gateway.search.request import MAX_LIMIT, SearchError
 from gateway.values import Json, compact, error_result, text_block
@@ -14,7 +14,12 @@ MAX_REASON = 300
 
 
 def search_result(found: Found) -> Json:
-    tools = entries([hit.tool for hit in found.hits])
+    return _result(search_reply(found))
+
+
+def search_reply(found: Found) -> Json:
+    """The JSON part alone."""
+    tools = found.entries
     reply: Json = {
         "tool_references": [{"type": "tool_reference", "tool_name": tool["name"]} for tool in tools],
         "tools": tools,
@@ -32,7 +37,7 @@ def search_result(found: Found) -> Json:
         reply["overview"] = found.catalog.overview
     if note := " ".join(_advice(found, tools)):
         reply["note"] = note
-    return _result(reply)
+    return reply
 
 
 def search_failure(error: SearchError) -> Json:

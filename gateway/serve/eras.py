@@ -12,8 +12,7 @@ from mcp_types import (
 )
 from mcp_types.methods import CACHEABLE_METHODS
 
-from gateway.downstream.modern import RESOURCE_NOT_FOUND
-from gateway.errors import CallError, NotFound
+from gateway.errors import RESOURCE_NOT_FOUND, CallError, NotFound
 from gateway.values import Json, compact, text_block
 from gateway.version import IMPLEMENTATION
 

@@ -72,13 +72,16 @@ async def _relay(context: Context, call_next: CallNext) -> HandlerResult:
 
 
 def _is_ready(context: Context) -> bool:
-    has_shape = isinstance((context.params or {}).get("_meta", {}), dict)
-    return has_shape and (context.protocol_version in MODERN_PROTOCOL_VERSIONS or bool(current_visitor.get().standing))
+    return isinstance((context.params or {}).get("_meta", {}), dict) and _has_an_era(context)
+
+
+def _has_an_era(context: Context) -> bool:
+    return context.protocol_version in MODERN_PROTOCOL_VERSIONS or current_visitor.get().standing is not None
 
 
 async def _answer(context: Context) -> Json:
     visitor, params = current_visitor.get(), dict(context.params or {})
-    if not visitor.standing and context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+    if not _has_an_era(context):
         raise MCPError(METHOD_NOT_FOUND, "Send `initialize` first.")
     if exchange := current_exchange.get():
         return await visitor.answer(context.method, params, exchange.send, exchange.send_raw_request)

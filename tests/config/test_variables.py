@@ -30,6 +30,7 @@ def variables(monkeypatch):
         ("${NESTED}", "${SET}"),
         ("$${SET} $SET pa$$word", "${SET} $SET pa$$word"),
         ("${TEAM}.db", "default.db"),
+        ("$${TEAM} ${TEAM} $${CALLER}", "${TEAM} default ${CALLER}"),
     ],
 )
 def test_references(load, written, meant):

@@ -14,7 +14,7 @@ from gateway.core.usage.archive import key_of, write_usage
 from gateway.core.usage.counts import DAY, Usage
 from gateway.core.usage.ledger import Ledger, Search
 from gateway.search import Found
-from gateway.search.replies import search_result
+from gateway.search.replies import search_reply
 from gateway.state import StoreError
 from gateway.tasks import wait_for
 from gateway.values import estimated_tokens
@@ -67,8 +67,7 @@ class Recorder:
         if record.method == "tools/call":
             self._ledgers[record.caller.team].note_call(record)
         elif record.found and record.client is not PERSON:
-            # Sizing the reply takes a moment, so it waits until the reply is on its way.
-            asyncio.get_running_loop().call_soon(self._note_search, record.caller, record.client, record.found)
+            self._note_search(record.caller, record.client, record.found)
 
     async def save(self) -> None:
         """What the store does not take now is offered again the next time."""
@@ -103,4 +102,4 @@ class Recorder:
         )
         words = " ".join(self._gateway.secrets.hide(" ".join(filter(None, asked))).split())
         search = Search(caller, client, words, tuple(hit.tool.name for hit in found.hits), time.time())
-        self._ledgers[caller.team].note_search(search, estimated_tokens(search_result(found)["structuredContent"]))
+        self._ledgers[caller.team].note_search(search, estimated_tokens(search_reply(found)))

@@ -26,6 +26,7 @@ from gateway.downstream.oauth.store import TokenStore
 from gateway.downstream.remote import plain_client
 from gateway.errors import NotFound, Unavailable
 from gateway.state import StoreError
+from gateway.tasks import wait_for
 from gateway.values import compact, digest
 
 CHALLENGE_SECONDS = 24 * 3600
@@ -62,7 +63,21 @@ class SignIn(httpx2.Auth):
                 while True:
                     request = await flow.asend((yield request))
 
-    async def is_renewed(self) -> bool:
+    async def wait_for_renewal(self, unless: asyncio.Event) -> bool:
+        """False if `unless` is set, and the sign-in is still missing."""
+        with self._sign_ins.awaiting_one():
+            while not await self._is_renewed():
+                if unless.is_set():
+                    return False
+                await wait_for(unless, self._sign_ins.poll_seconds)
+        return True
+
+    async def follow(self, on_renewal: Callable[[], None]) -> None:
+        while await self.missed.wait():
+            await self.wait_for_renewal(unless=asyncio.Event())
+            on_renewal()
+
+    async def _is_renewed(self) -> bool:
         """Whether the sign-in that was missed has been made, by any process. It asks no server."""
         with suppress(SignInFailed):
             async with self._explained() as user:

@@ -14,6 +14,7 @@ from gateway.catalog import Shelf
 from gateway.core.link import Link
 from gateway.core.usage.costs import METHOD, Costs, tokens_by_tool
 from gateway.core.usage.counts import DAY, Period, Usage
+from gateway.downstream.connecting import Failure
 from gateway.serve.dashboard.figures import duration, rounded
 from gateway.serve.dashboard.plots import SPANS, Plot
 from gateway.serve.dashboard.visit import Visit
@@ -27,7 +28,7 @@ FLOOR_SECONDS = 1e-5
 @dataclass(frozen=True)
 class Health:
     state: str
-    failure: str | None
+    failure: Failure | None
     offered: int
     """Its tools before policy."""
     left_out: int

@@ -26,7 +26,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.serve.http.asgi import MAX_BODY_BYTES, read_body, replaying, send_json
 from gateway.serve.http.reply import Reply
-from gateway.serve.http.sessions import Session, Sessions
+from gateway.serve.http.sessions import HttpSession, HttpSessions
 from gateway.serve.plain_calls import is_plain_modern_call
 from gateway.serve.protocol import attend, sdk_server
 from gateway.serve.surfaces import Surface
@@ -45,7 +45,7 @@ class McpRoutes:
     def __init__(self, short_route: bool = True) -> None:
         self._has_short_route = short_route
         self._stateless = StreamableHTTPSessionManager(sdk_server, max_request_body_size=MAX_BODY_BYTES)
-        self.sessions = Sessions(short_route)
+        self.sessions = HttpSessions(short_route)
 
     @asynccontextmanager
     async def run(self) -> AsyncIterator[None]:
@@ -141,7 +141,7 @@ async def _modern_call(visitor: Visitor, message: Json, receive: Receive, send: 
         reply.close()
 
 
-async def _legacy_call(session: Session, message: Json, receive: Receive, send: Send) -> None:
+async def _legacy_call(session: HttpSession, message: Json, receive: Receive, send: Send) -> None:
     """Its progress and questions travel with its reply: a client need not hold another stream open."""
     reply = Reply(receive, send, None, [(MCP_SESSION_ID_HEADER.encode(), session.id.encode())])
     try:
@@ -151,7 +151,7 @@ async def _legacy_call(session: Session, message: Json, receive: Receive, send: 
         reply.close()
 
 
-async def _through_transport(session: Session, message: Any, scope: Scope, receive: Receive, send: Send) -> None:
+async def _through_transport(session: HttpSession, message: Any, scope: Scope, receive: Receive, send: Send) -> None:
     """The SDK's transport pairs replies with requests by id, so it must never hold one id twice."""
     is_request = isinstance(message, dict) and "method" in message and "id" in message
     ids = {str(message["id"])} if is_request else set()

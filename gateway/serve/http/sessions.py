@@ -25,7 +25,7 @@ MAX_SESSIONS = 10_000
 """For each team."""
 
 
-class Session:
+class HttpSession:
     def __init__(self, surface: Surface, short_route: bool) -> None:
         self.id, self.surface = token_hex(16), surface
         # Replies are plain JSON: SDK clients cap an event at 1 MiB, which a full list of tools exceeds.
@@ -77,14 +77,14 @@ class Session:
         return not self._open_requests and monotonic() - self._used_at > IDLE_SECONDS
 
 
-class Sessions:
+class HttpSessions:
     def __init__(self, short_route: bool) -> None:
         self._has_short_route = short_route
-        self._by_id: dict[str, Session] = {}
+        self._by_id: dict[str, HttpSession] = {}
         self._counts = Counter[str]()
         self._tasks = Tasks()
 
-    def find(self, session_id: str, surface: Surface) -> Session | None:
+    def find(self, session_id: str, surface: Surface) -> HttpSession | None:
         """A session is only there for the caller and the path that opened it."""
         session = self._by_id.get(session_id)
         if session is None or session.dispatcher.closed.is_set():
@@ -92,10 +92,10 @@ class Sessions:
         own = session.surface
         return session if (own.team, type(own), own.server) == (surface.team, type(surface), surface.server) else None
 
-    async def open(self, surface: Surface) -> Session:
+    async def open(self, surface: Surface) -> HttpSession:
         if self._counts[surface.team.caller.team] >= MAX_SESSIONS:
             raise HTTPException(503, f"The team is at its limit of {MAX_SESSIONS:,} sessions. Idle ones end in time.")
-        session = Session(surface, self._has_short_route)
+        session = HttpSession(surface, self._has_short_route)
         self._tasks.start(self._keep(session))
         await session.started.wait()
         return session
@@ -109,7 +109,7 @@ class Sessions:
         self.end(lambda caller: True)
         await self._tasks.finish()
 
-    async def _keep(self, session: Session) -> None:
+    async def _keep(self, session: HttpSession) -> None:
         team = session.surface.team.caller.team
         self._by_id[session.id] = session
         self._counts[team] += 1
