@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from gateway.config import Caller
 from gateway.core.records import Record
 from gateway.tasks import wait_for
 from gateway.values import with_texts
@@ -66,6 +67,10 @@ class Audit:
                 line.arguments = with_texts(record.arguments, hide)
         self._encode_into(line, self._buffer, -1)
         self._buffer += b"\n"
+
+    def note_stranger(self, path: str) -> None:
+        """An HTTP request that was turned away before it was any team's."""
+        self.observe(Record(Caller(""), "http", path[:200], outcome="unauthorized"))
 
     async def write_until(self, stop: asyncio.Event) -> None:
         while not await wait_for(stop, FLUSH_SECONDS):

@@ -66,3 +66,14 @@ def test_a_call_that_waits_for_an_answer_finishes_on_the_replaced_server(tmp_pat
         answers = {key: {"action": "decline"} for key in asked["inputRequests"]}
         retry = {"name": "a_ask", "requestState": asked["requestState"], "inputResponses": answers}
         assert "decline" in text_of(gateway.post("tools/call", retry, **can_answer).json()["result"])
+
+
+def test_withdrawing_the_last_token_lets_nobody_in(tmp_path):
+    def configure(*tokens):
+        return write_config(tmp_path, {"a": fake()}, teams={"t": {"tokens": list(tokens), "servers": ["a"]}})
+
+    with served(configure("leaked-token")) as gateway:
+        assert gateway.post("tools/list", token="leaked-token").status_code == 200
+        configure()
+        eventually(lambda: "Callers are refused" in gateway.log)
+        assert [gateway.post("tools/list", token=token).status_code for token in ("leaked-token", None)] == [401, 401]

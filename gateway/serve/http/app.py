@@ -1,6 +1,7 @@
 """The HTTP app: every request is checked and tied to a team here, then routed."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from urllib.parse import quote
@@ -13,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.config import Caller
 from gateway.core import Gateway, Team
-from gateway.core.records import Record
+from gateway.errors import ConfigError
 from gateway.serve import dashboard
 from gateway.serve.http import operations, rest, sign_in
 from gateway.serve.http.asgi import headers_of
@@ -24,6 +25,8 @@ from gateway.serve.http.streams import is_stream, open_until
 from gateway.serve.surfaces import FullSurface, SearchSurface, ServerSurface, Surface
 from gateway.tasks import wait_for
 
+logger = logging.getLogger(__name__)
+
 TEAM_ROUTES = [*rest.ROUTES, *dashboard.ROUTES, *operations.ROUTES]
 """Their handlers find the caller's `Team` in `request.state.team`, and the `Gateway` in `request.state.gateway`."""
 
@@ -32,11 +35,12 @@ class App:
     def __init__(self, gateway: Gateway, host: str, mcp: McpRoutes) -> None:
         self._gateway, self._host, self._port, self._mcp = gateway, host, 0, mcp
         self._gatekeeper = Gatekeeper(gateway.config, host)
-        self._gatekeeper.check_start()
+        self._gatekeeper.check_reachable()
+        self.operations = operations.Operations(gateway)
         self._reloaded = asyncio.Event()
-        self._probe_paths = {route.path for route in operations.PROBES}
+        self._open_paths = {route.path for route in operations.OPEN_ROUTES}
         self._open = Starlette(
-            routes=[*operations.PROBES, *sign_in.ROUTES], exception_handlers={HTTPException: _refuse}
+            routes=[*operations.OPEN_ROUTES, *sign_in.ROUTES], exception_handlers={HTTPException: _refuse}
         )
         self._others = Starlette(routes=TEAM_ROUTES, exception_handlers={HTTPException: _refuse})
         gateway.on_reload.append(self._reload)
@@ -47,18 +51,18 @@ class App:
         self._gateway.sign_ins.address = self._gatekeeper.address_for_browsers(port)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["state"] = {"gateway": self._gateway, "gatekeeper": self._gatekeeper}
+        scope["state"] = {"gateway": self._gateway, "gatekeeper": self._gatekeeper, "operations": self.operations}
         try:
             await self._route(scope, receive, send)
         except HTTPException as refusal:
             if refusal.status_code in (401, 403, 421):
-                self._gateway.audit.observe(Record(Caller(""), "http", scope["path"][:200], outcome="unauthorized"))
+                self._gateway.audit.note_stranger(scope["path"])
             await (await _refuse(Request(scope), refusal))(scope, receive, send)
         except ClientDisconnect:
             pass
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] in self._probe_paths:
+        if scope["path"] in self._open_paths:
             return await self._open(scope, receive, send)
         headers = headers_of(scope)
         self._gatekeeper.check_address(headers.get("host", ""), headers.get("origin"))
@@ -109,6 +113,10 @@ class App:
 
     def _reload(self) -> None:
         self._gatekeeper = Gatekeeper(self._gateway.config, self._host, self._gatekeeper)
+        try:
+            self._gatekeeper.check_reachable()
+        except ConfigError as error:
+            logger.error("Callers are refused. %s", error)
         self.listens_on(self._port)
         self._mcp.sessions.end(lambda caller: not self._gatekeeper.admits(caller))
         self._reloaded.set()

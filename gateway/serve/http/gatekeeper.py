@@ -37,9 +37,9 @@ class Gatekeeper:
 
             self._jwts = jwts.Jwts(settings.jwt, config, before._jwts if before else None)
         self._is_local = is_loopback(host)
-        self.is_open = (
-            not self._has_credentials and self._is_local and len(config.teams) == 1 and not settings.public_url
-        )
+        # Withdrawing the last token must not let everyone in.
+        self._was_guarded: bool = self._has_credentials or (before is not None and before._was_guarded)
+        self.is_open = self._is_local and len(config.teams) == 1 and not (self._was_guarded or settings.public_url)
         public = urlsplit(settings.public_url or "")
         own_names = () if self._is_local else (gethostname(), host)
         self._hosts = {_name_in(name) for name in (*settings.http.allowed_hosts, public.netloc, *own_names)} - {""}
@@ -47,11 +47,11 @@ class Gatekeeper:
         self._origins |= {f"{public.scheme}://{public.netloc}".lower()} if public.netloc else set()
         self._passed: set[tuple[str, str | None]] = set()
 
-    def check_start(self) -> None:
+    def check_reachable(self) -> None:
         if not self.is_open and not self._has_credentials:
             raise ConfigError(
                 f"{self._config.path}: HTTP without credentials is allowed only on loopback, with one team and no "
-                "`public_url`. Give each team `tokens`, or add a `jwt` section."
+                "`public_url`, and from the start. Give each team `tokens`, or add a `jwt` section."
             )
         settings = self._config.settings
         if settings.jwt and not (settings.jwt.audience or settings.public_url):
@@ -138,10 +138,9 @@ def basic_as_bearer(authorization: str | None) -> str | None:
 
 
 def _name_in(address: str) -> str:
-    name, _, port = address.lower().rpartition(":")
-    return (name if port.isdigit() and name and (":" not in name or name.endswith("]")) else address.lower()).strip(
-        "[]"
-    )
+    name, _, port = address.rpartition(":")
+    has_port = port.isdigit() and name and (":" not in name or name.endswith("]"))
+    return (name if has_port else address).lower().strip("[]")
 
 
 def _is_address(name: str) -> bool:

@@ -1,8 +1,7 @@
 """What operators ask of a running gateway: whether it lives, whether it is ready, and its metrics."""
 
 import asyncio
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Container
 from dataclasses import dataclass
 from secrets import compare_digest
 from time import monotonic
@@ -23,10 +22,12 @@ WARM_UP_SECONDS = 3
 
 class Operations:
     def __init__(self, gateway: Gateway) -> None:
-        self.requests = Requests()
+        self._requests = Requests()
         self.is_draining = False
         self._gateway = gateway
         self._warm_at = monotonic() + WARM_UP_SECONDS
+        gateway.services.observers.append(self._requests.observe)
+        gateway.tasks.start(self.is_state_up())  # so that a wrong address or password is logged at once
 
     @property
     def status(self) -> str:
@@ -47,7 +48,7 @@ class Operations:
 
     async def scrape(self, teams: Container[str], with_process: bool) -> Response:
         metrics = list(process_metrics(self._gateway, await self.is_state_up())) if with_process else []
-        metrics += [*self.requests.metrics(teams), *server_metrics(self._gateway, teams)]
+        metrics += [*self._requests.metrics(teams), *server_metrics(self._gateway, teams)]
         text = await asyncio.to_thread(generate_latest, _Collected(metrics))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -60,33 +61,19 @@ class _Collected:
         return self.metrics
 
 
-_operations: dict[Gateway, Operations] = {}
-
-
-@contextmanager
-def operating(gateway: Gateway) -> Iterator[Operations]:
-    operations = _operations[gateway] = Operations(gateway)
-    gateway.services.observers.append(operations.requests.observe)
-    gateway.tasks.start(operations.is_state_up())  # so that a wrong address or password is logged at once
-    try:
-        yield operations
-    finally:
-        gateway.services.observers.remove(operations.requests.observe)
-        del _operations[gateway]
-
-
 async def _alive(request: Request) -> Response:
     return JSONResponse({"status": "ok"})
 
 
 async def _ready(request: Request) -> Response:
-    status = _operations[request.state.gateway].status
+    status = request.state.operations.status
     return JSONResponse({"status": status}, 200 if status == "ok" else 503)
 
 
 async def _team_metrics(request: Request) -> Response:
     gateway: Gateway = request.state.gateway
-    return await _operations[gateway].scrape([request.state.team.caller.team], len(gateway.config.teams) == 1)
+    operations: Operations = request.state.operations
+    return await operations.scrape([request.state.team.caller.team], len(gateway.config.teams) == 1)
 
 
 async def _all_metrics(request: Request) -> Response:
@@ -98,10 +85,11 @@ async def _all_metrics(request: Request) -> Response:
     is_right = compare_digest(given.strip().encode(), token.get_secret_value().strip().encode())
     if scheme.lower() != "bearer" or not is_right:
         raise HTTPException(401, "Send `metrics.token` as `Authorization: Bearer`.", {"WWW-Authenticate": "Bearer"})
-    return await _operations[gateway].scrape(gateway.config.teams, with_process=True)
+    operations: Operations = request.state.operations
+    return await operations.scrape(gateway.config.teams, with_process=True)
 
 
-PROBES = [Route("/healthz", _alive), Route("/readyz", _ready), Route("/metrics/all", _all_metrics)]
+OPEN_ROUTES = [Route("/healthz", _alive), Route("/readyz", _ready), Route("/metrics/all", _all_metrics)]
 """These need no team's credentials, and take any `Host`: they come by whatever address the process has."""
 
 ROUTES = [Route("/metrics", _team_metrics)]

@@ -14,7 +14,6 @@ from gateway.errors import ConfigError
 from gateway.serve.http.app import App
 from gateway.serve.http.drain import DrainingServer
 from gateway.serve.http.mcp import McpRoutes
-from gateway.serve.http.operations import operating
 from gateway.serve.http.trace_headers import continuing_traces
 
 logger = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
         timeout_keep_alive=75,  # longer than the usual balancer's, which then is the one to hang up
     )
     server = DrainingServer(config)
-    with _listen(host, port) as listener, operating(gateway) as operations:
+    with _listen(host, port) as listener:
         app.listens_on(listener.getsockname()[1])
         _start_teams(gateway)
         gateway.on_reload.append(lambda: _start_teams(gateway))
@@ -51,7 +50,7 @@ async def serve_http(gateway: Gateway, host: str, port: int, *, short_route: boo
                 await asyncio.shield(serving)
             finally:
                 with anyio.CancelScope(shield=True):
-                    operations.is_draining = True
+                    app.operations.is_draining = True
                     logger.info("Stopping. Calls in flight: %d.", gateway.calls_in_flight)
                     seconds = gateway.config.settings.http.drain_seconds
                     await server.drain(listener, seconds, lambda: gateway.calls_in_flight)

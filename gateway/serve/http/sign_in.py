@@ -28,9 +28,9 @@ async def _metadata(request: Request) -> Response:
 
 
 async def _link(request: Request) -> Response:
-    from gateway.serve.http.sign_in_links import Visit
+    from gateway.serve.http.sign_in_links import LinkVisit
 
-    return await Visit(request).answer()
+    return await LinkVisit(request).answer()
 
 
 ROUTES = [

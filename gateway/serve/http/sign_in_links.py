@@ -18,7 +18,6 @@ from starlette.responses import RedirectResponse, Response
 
 from gateway.config import Caller
 from gateway.core import Gateway
-from gateway.core.records import Record
 from gateway.downstream.oauth.sign_in import SignIn
 from gateway.errors import ToolsiftError
 from gateway.serve.http.gatekeeper import Gatekeeper
@@ -44,7 +43,7 @@ class Trip(msgspec.Struct):
     """None while it is at the identity provider, to find that out."""
 
 
-class Visit:
+class LinkVisit:
     """One request from a browser."""
 
     def __init__(self, request: Request) -> None:
@@ -145,7 +144,5 @@ class Visit:
 
     def _refuse(self, status: int, reason: str) -> Response:
         if status == 403:
-            self._gateway.audit.observe(
-                Record(Caller(""), "http", self._request.url.path[:200], outcome="unauthorized")
-            )
+            self._gateway.audit.note_stranger(self._request.url.path)
         return notice("Not signed in", reason, status)
