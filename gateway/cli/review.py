@@ -27,10 +27,13 @@ def review(
     async def work() -> list["Change"]:
         async with gateway_of(loaded, "error") as gateway:
             changes = await _changes(gateway, teams)
-            chosen = [change for change in changes if not names or _names_of(change, gateway) & set(names)]
-            if names and not chosen:
-                complain(f"No change matches {' or '.join(names)}. Run `toolsift review` to see those there are.")
+            known_as = [_names_of(change, gateway) for change in changes]
+            # An id goes stale when the definition changes again after it was read.
+            if unknown := [name for name in names or () if not any(name in some for some in known_as)]:
+                outcome = ", so nothing was approved" if approve else ""
+                complain(f"No change matches {' or '.join(unknown)}{outcome}. Run `toolsift review` to see them all.")
                 raise typer.Exit(1)
+            chosen = [change for change, some in zip(changes, known_as, strict=True) if not names or some & set(names)]
             if approve:
                 await gateway.approvals.approve(chosen)
             return chosen
