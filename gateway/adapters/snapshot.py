@@ -14,7 +14,7 @@ from gateway.adapters import claude, responses
 from gateway.adapters.offers import Offer, Offers, guidance
 from gateway.adapters.options import ClaudeOptions, Options
 from gateway.catalog import Catalog
-from gateway.core.results import READ_RESULT_TOOL
+from gateway.search.definitions import READ_RESULT_TOOL
 from gateway.state import StoreError
 
 FORMAT_VERSION = 1

@@ -16,6 +16,7 @@ from gateway.version import __version__
 app = typer.Typer(
     help="An MCP gateway that shows a model a few tools and finds the rest on demand.",
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
     context_settings={"help_option_names": ["-h", "--help"]},
 )

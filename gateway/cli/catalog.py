@@ -1,7 +1,9 @@
 """`tools` and `call`."""
 
 import json
+import os
 import sys
+from codecs import BOM_UTF8
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -51,7 +53,7 @@ def call(
     as_json: AsJson = False,
 ) -> None:
     """Call a tool and print its result. Exits with 1 if the call fails."""
-    parsed = _parse(sys.stdin.read() if arguments == "-" else arguments)
+    parsed = _parse(sys.stdin.buffer.read() if arguments == "-" else os.fsencode(arguments))
 
     async def work(_: object, team: "Team") -> dict[str, Any]:
         from mcp.shared.exceptions import MCPError
@@ -78,9 +80,11 @@ def call(
     raise typer.Exit(1 if result.get("isError") else 0)
 
 
-def _parse(text: str) -> dict[str, Any]:
+def _parse(text: bytes) -> dict[str, Any]:
+    from msgspec.json import decode
+
     try:
-        if isinstance(arguments := json.loads(text), dict):
+        if isinstance(arguments := decode(text.removeprefix(BOM_UTF8)), dict):
             return arguments
         fault = "it is not an object"
     except (ValueError, RecursionError) as error:

@@ -32,7 +32,7 @@ def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Keep serving afterwards, with the dashboard.")] = False,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port for --serve.")] = 8765,
 ) -> None:
-    """Start 251 real tools, with no account or config, and show a search, a call and the tokens saved."""
+    """Try toolsift on 251 real tools, with no account. It shows a search, a call and the tokens saved."""
     from platformdirs import user_cache_path
 
     file = user_cache_path("toolsift", False) / "demo" / "toolsift.yaml"

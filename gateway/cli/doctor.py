@@ -13,7 +13,7 @@ from gateway.cli.running import gateway_of, load, run
 from gateway.text import last_lines
 
 if TYPE_CHECKING:
-    from gateway.hosts.diagnosis import Checkup
+    from gateway.cli.diagnosis import Checkup
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def doctor(
     from msgspec import to_builtins
     from rich.text import Text
 
-    from gateway.hosts.diagnosis import examine, fault_in_state
+    from gateway.cli.diagnosis import examine, fault_in_state
 
     loaded = load(config)
     teams = [loaded.team_named(team)] if team else list(loaded.teams)

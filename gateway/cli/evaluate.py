@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gateway.catalog import Catalog
     from gateway.core import Gateway, Team
     from gateway.core.finder import Finder
-    from gateway.search.evaluation import Case, Outcome
+    from gateway.search.evaluation import Case, Placing
 
 
 def evaluate(
@@ -31,20 +31,20 @@ def evaluate(
     from gateway.search.evaluation import scores_of, worst_of
 
     cases = _read_cases(queries)
-    outcomes = with_team(config, team, lambda gateway, team: _outcomes_by_ranker(gateway, team, cases))
-    scores = {ranker: scores_of(each) for ranker, each in outcomes.items()}
-    configured = next(iter(outcomes))
+    placings = with_team(config, team, lambda gateway, team: _placings_by_ranker(gateway, team, cases))
+    scores = {ranker: scores_of(each) for ranker, each in placings.items()}
+    configured = next(iter(placings))
     worst = [
         {"line": miss.case.line, "query": miss.case.query, "relevant": miss.case.relevant}
         | {"rank": miss.rank, "first": miss.first}
-        for miss in worst_of(outcomes[configured], misses)
+        for miss in worst_of(placings[configured], misses)
     ]
     if as_json:
         print_json({"queries": len(cases), "rankers": scores, "misses": worst})
     else:
         rows = ((ranker, len(cases), *(f"{score:.3f}" for score in each.values())) for ranker, each in scores.items())
         print_table(("Ranker", "Queries", "hit@1", "hit@5", "MRR"), rows)
-        _print_misses(worst_of(outcomes[configured], misses))
+        _print_misses(worst_of(placings[configured], misses))
     thresholds = {"hit@1": min_hit1, "hit@5": min_hit5}
     too_low = [measure for measure, least in thresholds.items() if scores[configured][measure] < least]
     for measure in too_low:
@@ -67,7 +67,7 @@ def _read_cases(file: Path) -> list["Case"]:
     raise typer.Exit(2)
 
 
-async def _outcomes_by_ranker(gateway: "Gateway", team: "Team", cases: list["Case"]) -> dict[str, list["Outcome"]]:
+async def _placings_by_ranker(gateway: "Gateway", team: "Team", cases: list["Case"]) -> dict[str, list["Placing"]]:
     """The configured ranker comes first. `bm25` is always there to compare with."""
     from gateway.config.search import SearchConfig
     from gateway.core.finder import Finder
@@ -79,24 +79,24 @@ async def _outcomes_by_ranker(gateway: "Gateway", team: "Team", cases: list["Cas
             complain(f"Warning: line {case.line}: the team has no tool `{label}`.{nearest}", "yellow")
     finders = {configured.settings.ranker: configured}
     finders.setdefault("bm25", Finder(SearchConfig(ranker="bm25"), gateway.state.cache))
-    return {ranker: await _outcomes(finder, catalog, cases) for ranker, finder in finders.items()}
+    return {ranker: await _placings(finder, catalog, cases) for ranker, finder in finders.items()}
 
 
-async def _outcomes(finder: "Finder", catalog: "Catalog", cases: list["Case"]) -> list["Outcome"]:
+async def _placings(finder: "Finder", catalog: "Catalog", cases: list["Case"]) -> list["Placing"]:
     from gateway.search import SearchRequest
-    from gateway.search.evaluation import DEPTH, outcome_of
+    from gateway.search.evaluation import DEPTH, placing_of
 
     await until_ready(finder, catalog)
-    outcomes = []
+    placings = []
     for case in cases:
         found = await finder.find(catalog, SearchRequest(case.query, limit=DEPTH))
         if finder.failure:
             raise Unavailable(f"Cannot score `{finder.settings.ranker}`: the gateway is {finder.status}")
-        outcomes.append(outcome_of(case, found.hits, catalog))
-    return outcomes
+        placings.append(placing_of(case, found.hits, catalog))
+    return placings
 
 
-def _print_misses(misses: list["Outcome"]) -> None:
+def _print_misses(misses: list["Placing"]) -> None:
     if misses:
         say()
         rows = ((miss.rank or "-", miss.case.relevant[0], miss.first or "-", miss.case.query) for miss in misses)

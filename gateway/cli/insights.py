@@ -26,7 +26,7 @@ def insights(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """See what models looked for and missed, which tools to pin, and the tokens saved."""
+    """See what models looked for and missed. It also names tools to pin, and the tokens saved."""
     import msgspec
 
     from gateway.config import Caller
@@ -34,7 +34,6 @@ def insights(
     from gateway.core.usage.costs import Costs
     from gateway.core.usage.insights import Insights
     from gateway.core.usage.suggestions import suggested_yaml
-    from gateway.serve.definitions import HELPER_TOOLS
 
     loaded = load(config)
     name, settings = loaded.team_named(team), loaded.settings.usage
@@ -44,7 +43,7 @@ def insights(
         async with gateway_of(loaded, "error") as gateway:
             usage = await read_usage(gateway.state.data, name, days)
             catalog = await started(gateway.team(Caller(name)))
-            report = Insights.of(usage, catalog, Costs.of(catalog, HELPER_TOOLS))
+            report = Insights.of(usage, catalog, Costs.of(catalog))
             return report, suggested_yaml(report, catalog, loaded, name)
 
     report, suggestions = run(work)

@@ -76,20 +76,23 @@ def with_team(file: Path | None, name: str | None, work: Callable[["Gateway", "T
 
 async def started(team: "Team", partial: bool = True) -> "Catalog":
     """The team's catalog once every server has started or failed. Shows progress, then what is amiss."""
+    await _show_progress(team)
+    catalog = await team.complete_catalog(partial)
+    for key, link in team.links.items():
+        if link.failure:
+            complain(f"{key} is unavailable: {link.failure}", "yellow")
+        if held := await link.held():
+            complain(f"{key}: holding back {len(held)} new or changed. See `toolsift review`.", "yellow")
+        for rule in () if link.failure else catalog.shelves[key].unmatched_keys:
+            complain(f"Warning: `{rule}` in the `configs` of {key} matches no tool, so its rule has no effect.")
+    return catalog
+
+
+async def _show_progress(team: "Team") -> None:
+    from rich.text import Text
+
     with console(stderr=True).status("") as status:
         while starting := team.starting:
-            from rich.text import Text
-
             done = len(team.links) - len(starting)
             status.update(Text(f"Starting servers: {done} of {len(team.links)}. Waiting for {', '.join(starting[:4])}"))
             await asyncio.sleep(0.02)
-    catalog = await team.complete_catalog(partial)
-    for server, reason in team.unavailable.items():
-        complain(f"{server} is unavailable: {reason}", "yellow")
-    for link in team.links.values():
-        if link.holds_changes and (held := link.shelve(link.listing).tools.keys() - catalog.tools.keys()):
-            complain(f"{link.key}: holding back {len(held)} new or changed. See `toolsift review`.", "yellow")
-    for shelf in catalog.shelves.values():
-        for key in shelf.unmatched_keys if shelf.server not in team.unavailable else ():
-            complain(f"Warning: `{key}` in the `configs` of {shelf.server} matches no tool, so its rule has no effect.")
-    return catalog

@@ -54,7 +54,7 @@ def load_config(
     """
     path = config_path(given)
     if content is None and not os.path.exists(path):  # noqa: PTH110 - pathlib raises at a name too long
-        raise ConfigError(f"There is no config at {path}. Name another (-c FILE), or make one with `toolsift init`.")
+        raise ConfigError(f"There is no config at {path}. Name another, or make one with `toolsift init`.")
     document = Document({(): str(path)})
     token = config_folder.set(path.parent)
     try:
@@ -117,14 +117,13 @@ class _Loader:
         # An empty section means no team. Read as left out, it would give everything to `default`.
         teams = (written.pop("teams") or {}) if "teams" in written else None
         self._note_unset(variables, written)
-        if isinstance(teams, str):
-            settings = self._with_team_files(written, beside_config(teams), variables)
-        else:
-            settings = Settings(**written, teams=teams)
+        folder = beside_config(teams) if isinstance(teams, str) else None
+        settings = self._with_team_files(written, folder, variables) if folder else Settings(**written, teams=teams)
         resolved = self._teams(settings)
         self.files += [token.file for team in resolved.values() for token in team.tokens if token.file]
         secrets = secrets_of(settings, variables.used)
-        return Config(self.path, settings, resolved, self.problems, secrets, tuple(self.files), tuple(self.team_errors))
+        files, team_errors = tuple(self.files), tuple(self.team_errors)
+        return Config(self.path, settings, resolved, self.problems, secrets, files, folder, team_errors)
 
     def _with_team_files(self, written: dict[str, Any], folder: Path, variables: Variables) -> Settings:
         operator, files = Settings(**written), team_files.files_in(folder)

@@ -119,6 +119,8 @@ class Config:
     secrets: Secrets
     files: tuple[Path, ...]
     """The files and folders that it was read from."""
+    team_folder: Path | None = None
+    """Set if each team has a file of its own."""
     team_errors: tuple[str, ...] = ()
     """What is wrong with the files of teams that run on as they were."""
 
@@ -127,9 +129,8 @@ class Config:
         if name is None and len(self.teams) == 1:
             return next(iter(self.teams))
         if name is None:
-            raise ConfigError(
-                f"{self.path}: there are several teams, so name one (--team). {did_you_mean('', list(self.teams))}"
-            )
+            choices = did_you_mean("", list(self.teams))
+            raise ConfigError(f"{self.path}: there are several teams, so name one (--team, or `team=`). {choices}")
         if name not in self.teams:
             raise ConfigError(f"{self.path}: there is no team `{name}`. {did_you_mean(name, list(self.teams))}")
         return name

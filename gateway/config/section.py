@@ -20,11 +20,11 @@ class Mistake(ValueError):
         self.at = at
 
 
-def did_you_mean(word: str, known: list[str]) -> str:
+def did_you_mean(word: str, known: list[str], otherwise: str | None = None) -> str:
     spellings = {name.lower(): name for name in known}
     if nearest := get_close_matches(word.lower()[:100], spellings, n=1):
         return f"Did you mean `{spellings[nearest[0]]}`?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+    return otherwise or (f"Choose from: {', '.join(known)}." if known else "There are none to choose from.")
 
 
 class Section(BaseModel):

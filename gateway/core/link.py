@@ -75,6 +75,11 @@ class Link:
         self.last_shelf, self._shelved = shelf, listing
         return shelf
 
+    async def held(self) -> list[str]:
+        """The names of the tools that wait for `toolsift review`."""
+        allowed = self.shelve(self.listing).tools if self.holds_changes else {}
+        return sorted(allowed.keys() - (await self.shelf()).tools.keys())
+
     def own_tool(self, shelf: Shelf, name: str) -> Tool | None:
         """A server may take names that it does not list. Where policy denies nothing, it gets to judge them."""
         if (tool := shelf.by_own_name.get(name)) or self.is_restricted:

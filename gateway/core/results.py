@@ -22,21 +22,6 @@ CONTEXT = 200
 _grepping = ThreadPoolExecutor(4, "grep")
 """A slow pattern holds its thread, which must not be one that calls and searches need."""
 
-READ_RESULT_TOOL: Json = {
-    "name": "read_result",
-    "description": "Read more of a result that was cut: a page from an offset, or the lines that match a pattern.",
-    "inputSchema": {
-        "type": "object",
-        "properties": {
-            "id": {"type": "string"},
-            "offset": {"type": "integer", "minimum": 0},
-            "pattern": {"type": "string", "description": "A case-insensitive Python regex"},
-        },
-        "required": ["id"],
-    },
-    "annotations": {"readOnlyHint": True},
-}
-
 
 class Results:
     """One caller's held-back results. Offsets count characters."""

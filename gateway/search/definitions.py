@@ -1,4 +1,4 @@
-"""The search tool, as a model sees it."""
+"""The gateway's own tools, as a model sees them."""
 
 from gateway.search.request import DEFAULT_LIMIT, MAX_LIMIT, MAX_PATTERN, MAX_QUERY
 from gateway.values import Json
@@ -9,6 +9,60 @@ _GUIDE = (
     '"github create issue", "run sql query". Leave out the values you will pass, and search once for each step of a '
     "task. The best hits come with their schemas, ready to call."
 )
+
+
+READ_RESULT_TOOL: Json = {
+    "name": "read_result",
+    "description": "Read more of a result that was cut: a page from an offset, or the lines that match a pattern.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {
+            "id": {"type": "string"},
+            "offset": {"type": "integer", "minimum": 0},
+            "pattern": {"type": "string", "description": "A case-insensitive Python regex"},
+        },
+        "required": ["id"],
+    },
+    "annotations": {"readOnlyHint": True},
+}
+_CALL_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "description": "The name that search_tools gave"},
+        "arguments": {"type": "object", "additionalProperties": True},
+    },
+    "required": ["name"],
+}
+
+_AFTER_SEARCH: list[Json] = [
+    {
+        "name": "describe_tools",
+        "description": "Get tools' whole definitions, when a search hit shows too little to call it.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {"names": {"type": "array", "items": {"type": "string"}}},
+            "required": ["names"],
+        },
+        "annotations": {"readOnlyHint": True},
+    },
+    {
+        "name": "call_read_tool",
+        "description": "Call a tool that search marked read-only. Prefer this for those: it may need no approval.",
+        "inputSchema": _CALL_SCHEMA,
+        "annotations": {"readOnlyHint": True, "openWorldHint": False},
+    },
+    {
+        "name": "call_tool",
+        "description": "Call any tool that search_tools found, with arguments that fit its schema.",
+        "inputSchema": _CALL_SCHEMA,
+        "annotations": {"readOnlyHint": False, "destructiveHint": True},
+    },
+    READ_RESULT_TOOL,
+]
+
+
+def own_tools(overview: str) -> list[Json]:
+    return [search_tool(overview), *_AFTER_SEARCH]
 
 
 def search_tool(overview: str) -> Json:

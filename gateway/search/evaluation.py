@@ -38,7 +38,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Placing:
     case: Case
     rank: int | None
     """Of the first right tool, from 1."""
@@ -63,14 +63,14 @@ def read_cases(text: str) -> list[Case]:
     return cases
 
 
-def outcome_of(case: Case, hits: Sequence[Hit], catalog: Catalog) -> Outcome:
+def placing_of(case: Case, hits: Sequence[Hit], catalog: Catalog) -> Placing:
     right = {tool.name for label in case.relevant if (tool := _tool_named(label, catalog))}
     rank = next((rank for rank, hit in enumerate(hits, 1) if hit.tool.name in right), None)
-    return Outcome(case, rank, hits[0].tool.name if hits else None)
+    return Placing(case, rank, hits[0].tool.name if hits else None)
 
 
-def scores_of(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    reciprocal_ranks = [1 / outcome.rank if outcome.rank else 0 for outcome in outcomes]
+def scores_of(placings: Sequence[Placing]) -> dict[str, float]:
+    reciprocal_ranks = [1 / placing.rank if placing.rank else 0 for placing in placings]
     return {
         "hit@1": fmean(each == 1 for each in reciprocal_ranks),
         "hit@5": fmean(each >= 1 / 5 for each in reciprocal_ranks),
@@ -78,9 +78,9 @@ def scores_of(outcomes: Sequence[Outcome]) -> dict[str, float]:
     }
 
 
-def worst_of(outcomes: Sequence[Outcome], count: int) -> list[Outcome]:
-    misses = [outcome for outcome in outcomes if outcome.rank != 1]
-    return sorted(misses, key=lambda outcome: -(outcome.rank or DEPTH + 1))[:count]
+def worst_of(placings: Sequence[Placing], count: int) -> list[Placing]:
+    misses = [placing for placing in placings if placing.rank != 1]
+    return sorted(misses, key=lambda placing: -(placing.rank or DEPTH + 1))[:count]
 
 
 def _tool_named(label: str, catalog: Catalog) -> Tool | None:

@@ -4,45 +4,9 @@ from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from gateway.catalog import Shelf, Tool
-from gateway.core.results import READ_RESULT_TOOL
 from gateway.serve.acceptance import acceptable
 from gateway.serve.portability import portable
 from gateway.values import Json
-
-_CALL_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "name": {"type": "string", "description": "The name that search_tools gave"},
-        "arguments": {"type": "object", "additionalProperties": True},
-    },
-    "required": ["name"],
-}
-
-HELPER_TOOLS: list[Json] = [
-    {
-        "name": "describe_tools",
-        "description": "Get tools' whole definitions, when a search hit shows too little to call it.",
-        "inputSchema": {
-            "type": "object",
-            "properties": {"names": {"type": "array", "items": {"type": "string"}}},
-            "required": ["names"],
-        },
-        "annotations": {"readOnlyHint": True},
-    },
-    {
-        "name": "call_read_tool",
-        "description": "Call a tool that search marked read-only. Prefer this for those: it may need no approval.",
-        "inputSchema": _CALL_SCHEMA,
-        "annotations": {"readOnlyHint": True, "openWorldHint": False},
-    },
-    {
-        "name": "call_tool",
-        "description": "Call any tool that search_tools found, with arguments that fit its schema.",
-        "inputSchema": _CALL_SCHEMA,
-        "annotations": {"readOnlyHint": False, "destructiveHint": True},
-    },
-    READ_RESULT_TOOL,
-]
 
 _namespaced: WeakKeyDictionary[Shelf, dict[bool, list[Json]]] = WeakKeyDictionary()
 

@@ -17,7 +17,7 @@ from gateway.core.mending import words_of
 from gateway.downstream.origin import Origin
 from gateway.errors import CallError, NotFound, Unavailable
 from gateway.search import SearchError, SearchRequest
-from gateway.search.definitions import search_tool
+from gateway.search.definitions import own_tools
 from gateway.search.replies import describe_result, search_failure, search_result
 from gateway.serve import definitions
 from gateway.serve.acceptance import acceptable
@@ -105,7 +105,7 @@ class SearchSurface(Surface):
 
     async def tools(self, catalog: Catalog, is_modern: bool) -> list[Json]:
         pinned = definitions.namespaced(catalog.pinned, is_modern)
-        return [search_tool(catalog.overview), *definitions.HELPER_TOOLS, *pinned]
+        return [*own_tools(catalog.overview), *pinned]
 
     def version_of(self, catalog: Catalog) -> Hashable:
         return catalog.overview, *{catalog.shelves[tool.server].digest: None for tool in catalog.pinned}

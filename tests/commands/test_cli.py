@@ -36,6 +36,7 @@ def test_tools_fails_if_a_server_does(tmp_path):
         (["a_typed"], 1, "count is wrong"),
         (["echo"], 1, "Did you mean a_echo"),
         (["a_echo", "{x}"], 2, "JSON"),
+        (["a_echo", r'{"x": "\ud83d"}'], 2, "JSON"),
         (["a_echo", "--team", "defualt"], 2, "Did you mean `default`"),
     ],
 )

@@ -7,7 +7,7 @@ from statistics import fmean, median
 import pytest
 
 from gateway.config.rules import Rules
-from gateway.search.evaluation import outcome_of, read_cases, scores_of
+from gateway.search.evaluation import placing_of, read_cases, scores_of
 from gateway.search.replies import search_result
 from gateway.values import compact
 from tests.search.catalogs import EVERYDAY, catalog_of, finder_in, model_files, names, recorded, settled, tool
@@ -73,7 +73,7 @@ async def scores_on(finder, folder):
     own = folder / "catalog.json"
     catalog = recorded(own) if own.exists() else recorded()
     cases = read_cases((folder / "queries.jsonl").read_text(encoding="utf-8"))
-    return scores_of([outcome_of(case, (await settled(finder, catalog, case.query)).hits, catalog) for case in cases])
+    return scores_of([placing_of(case, (await settled(finder, catalog, case.query)).hits, catalog) for case in cases])
 
 
 async def mean_scores(finder, sets):

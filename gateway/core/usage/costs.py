@@ -1,13 +1,12 @@
 """What definitions cost in a model's context, and what searching saves."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 from weakref import WeakKeyDictionary
 
 from gateway.catalog import Catalog, Shelf
 from gateway.core.usage.counts import Period
-from gateway.search.definitions import search_tool
+from gateway.search.definitions import own_tools
 from gateway.values import Json, estimated_tokens
 
 METHOD = (
@@ -37,8 +36,8 @@ class Costs:
     """The gateway's own tools and the pinned ones."""
 
     @classmethod
-    def of(cls, catalog: Catalog, helper_tools: Sequence[Json]) -> Self:
-        own = (search_tool(catalog.overview), *helper_tools)
+    def of(cls, catalog: Catalog) -> Self:
+        own = own_tools(catalog.overview)
         pinned = sum(tokens_by_tool(catalog.shelves[tool.server])[tool.name] for tool in catalog.pinned)
         return cls(
             all_tools=sum(sum(tokens_by_tool(shelf).values()) for shelf in catalog.shelves.values()),

@@ -25,7 +25,6 @@ def suggested_yaml(insights: Insights, catalog: Catalog, config: Config, team: s
     for name, rule in rules.items():
         tool = catalog.tools[name]
         servers.setdefault(tool.server, {"configs": {}})["configs"][tool.own_name] = rule
-    has_own_file = any(file.stem == team and file.parent in config.files for file in config.files)
-    is_inline = config.settings.teams is not None and not has_own_file
+    is_inline = config.settings.teams is not None and config.team_folder is None
     document = {"teams": {team: {"servers": servers}}} if is_inline else {"servers": servers}
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None) if servers else ""

@@ -9,7 +9,6 @@ from gateway.core.usage.costs import Costs
 from gateway.core.usage.insights import Insights
 from gateway.core.usage.suggestions import suggested_yaml
 from gateway.serve.dashboard.visit import Visit
-from gateway.serve.definitions import HELPER_TOOLS
 from gateway.values import Json
 
 DAYS = {"1": "Today", "7": "7 days", "30": "30 days"}
@@ -21,7 +20,7 @@ async def show(request: Request) -> Response:
     catalog, usage = await visit.team.catalog(), await visit.usage(int(days))
 
     def work() -> Json:
-        report = Insights.of(usage, catalog, Costs.of(catalog, HELPER_TOOLS))
+        report = Insights.of(usage, catalog, Costs.of(catalog))
         return {"report": report, "yaml": suggested_yaml(report, catalog, visit.gateway.config, visit.team.caller.team)}
 
     return await visit.render("insights", **await asyncio.to_thread(work), days=days, choices=DAYS)

@@ -18,7 +18,6 @@ from gateway.downstream.connecting import Failure
 from gateway.serve.dashboard.figures import duration, rounded
 from gateway.serve.dashboard.plots import SPANS, Plot
 from gateway.serve.dashboard.visit import Visit
-from gateway.serve.definitions import HELPER_TOOLS
 from gateway.values import Json
 
 SERVERS_ON_A_PAGE = 50
@@ -51,7 +50,7 @@ async def show(request: Request) -> Response:
     servers = visit.page_of(sorted(health, key=lambda key: not health[key].failure), SERVERS_ON_A_PAGE)
 
     def work() -> Json:
-        costs, periods = Costs.of(catalog, HELPER_TOOLS), SPANS[span].periods(usage, now)
+        costs, periods = Costs.of(catalog), SPANS[span].periods(usage, now)
         return {
             "tools": len(catalog.tools),
             "costs": costs,

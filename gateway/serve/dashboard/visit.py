@@ -37,14 +37,9 @@ class Visit:
 
     def warn(self, notice: str, details: object) -> None:
         """The details may be about another team, so they are shown only where there is none."""
-        is_alone = len(self.gateway.config.teams) == 1 and not self._has_team_folder
+        config = self.gateway.config
+        is_alone = len(config.teams) == 1 and not config.team_folder  # a second team's first file may be the broken one
         self.notices.append(f"{notice} {details if is_alone else 'The operator finds the cause in the log.'}")
-
-    @property
-    def _has_team_folder(self) -> bool:
-        """There, a second team's first file may be the broken one."""
-        files = self.gateway.config.files
-        return any(file.parent in files for file in files)
 
     async def usage(self, days: int) -> Usage:
         settings = self.gateway.config.settings.usage

@@ -14,12 +14,12 @@ from gateway.config import Caller
 from gateway.config.section import did_you_mean
 from gateway.core import Gateway
 from gateway.core.link import Link
+from gateway.core.usage.costs import tokens_by_tool
 from gateway.downstream.connecting import Failure
 from gateway.downstream.turns import STARTS_AT_ONCE
 from gateway.errors import CallError
 from gateway.search.words import terms
 from gateway.state import StoreError
-from gateway.values import estimated_tokens
 
 ENOUGH_WORDS = 3
 """In a description, besides those that search ignores."""
@@ -91,25 +91,24 @@ async def _check(link: Link) -> Checkup:
         link.caller.team,
         link.key,
         True,
-        [*_on_policy(link, shelf), *await _on_definitions(link, shelf)],
+        [*_on_policy(link, shelf, await link.held()), *await _on_definitions(link, shelf)],
         start_seconds=round(link.server().start_seconds or 0, 2),
         protocol=version,
         era="modern" if version in MODERN_PROTOCOL_VERSIONS else "legacy",
         tools=len(shelf.tools),
-        tokens=sum(map(_cost, shelf.tools.values())),
+        tokens=sum(tokens_by_tool(shelf).values()),
     )
 
 
-def _on_policy(link: Link, shelf: Shelf) -> Iterator[Finding]:
+def _on_policy(link: Link, shelf: Shelf, held: list[str]) -> Iterator[Finding]:
     names = [tool["name"] for tool in link.listing.tools]
     for key in dict.fromkeys(shelf.unmatched_keys):
-        guess = did_you_mean(key, names)
-        advice = guess if guess.startswith("Did") else f"`toolsift tools --server {link.key}` lists the names."
+        advice = did_you_mean(key, names, f"`toolsift tools --server {link.key}` lists the names.")
         yield Finding("error", "unmatched_key", f"`{key}` in `configs` matches no tool, so it has no effect. {advice}")
     if not names:
         yield Finding("warning", "no_tools", "it lists no tools. Some servers do so when they lack credentials.")
-    if held := link.shelve(link.listing).tools.keys() - shelf.tools.keys():
-        yield Finding("warning", "held", "new or changed, and held until `toolsift review`", tuple(sorted(held)))
+    if held:
+        yield Finding("warning", "held", "new or changed, and held until `toolsift review`", tuple(held))
 
 
 async def _on_definitions(link: Link, shelf: Shelf) -> list[Finding]:
@@ -131,9 +130,5 @@ def _needs_repair(tool: Tool) -> bool:
 
 
 def _is_thin(tool: Tool) -> bool:
-    """A pinned tool needs no finding."""
+    """A pinned tool need not be searched for."""
     return tool.deferred and not tool.keywords and len(set(terms(tool.description))) < ENOUGH_WORDS
-
-
-def _cost(tool: Tool) -> int:
-    return estimated_tokens({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema})
