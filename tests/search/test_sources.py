@@ -3,12 +3,16 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import anyio
 import pytest
 
 from gateway.config import load_config
+from gateway.config.search import SearchConfig
+from gateway.embeddings import files
 from gateway.errors import ConfigError
+from gateway.state import SqliteCache
 from tests.search.catalogs import EVERYDAY, catalog_of, finder_in, model_files, names, tool
 from tests.support.harness import eventually, listing, served, stdio_client, toolsift, write_config
 
@@ -148,3 +152,20 @@ def test_half_an_endpoint_is_a_mistake(tmp_path, search, advice):
     with pytest.raises(ConfigError, match=advice) as failure:
         load_config(write_config(tmp_path, {}, search=search))
     assert KEY not in str(failure.value)
+
+
+async def test_a_model_that_left_its_remembered_folder_is_found_again(tmp_path):
+    folder, cache = Path(model_files()[0]).parent, SqliteCache(tmp_path / "cache.db")
+    await cache.put(files.SPACE, {SearchConfig().model: bytes(tmp_path)})
+    assert await files.on_disk(SearchConfig(), cache) == folder
+    assert list((await cache.all(files.SPACE)).values()) == [bytes(folder)]
+    await cache.aclose()
+
+
+async def test_a_model_that_changed_its_size_under_one_name_is_reported(tmp_path, remote, monkeypatch):
+    async with finder_in(tmp_path, **remote.settings) as finder:
+        await names(finder, catalog_of(app=EVERYDAY), "rain")
+    monkeypatch.setitem(globals(), "TOPICS", TOPICS[:2])
+    async with finder_in(tmp_path, **remote.settings) as finder:
+        assert await names(finder, catalog_of(app=EVERYDAY, other=[tool("new")]), "weather") == ["app_getWeatherData"]
+        assert "differ in size" in finder.status

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.search.postings import Counts, Postings
+
+TERMS = "abcdef"
+SHELVES = st.lists(st.lists(st.dictionaries(st.sampled_from(TERMS), st.integers(1, 9)), max_size=5), max_size=4)
+
+
+@given(SHELVES)
+def test_shelves_read_as_one_table(shelves):
+    tools = [counts for shelf in shelves for counts in shelf]
+    postings = Postings([Counts.of(shelf) for shelf in shelves])
+    for term in TERMS:
+        assert dict(zip(*postings.of(term), strict=True)) == {
+            n: one[term] for n, one in enumerate(tools) if term in one
+        }
+        assert postings.holders(term).tolist() == [term in one for one in tools]
+    weights = np.array([ord(term) for term in postings.terms], float)
+    expected = [sum(ord(term) * count for term, count in one.items()) for one in tools]
+    assert postings.totals(weights).tolist() == pytest.approx(expected)
