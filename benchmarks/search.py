@@ -2,7 +2,8 @@
 
     python -m benchmarks.search [--sizes 558 10000] [--state-dir DIR]
 
-Prints a JSON line for each gateway and size. Each gateway is started once unmeasured, which fills its caches.
+Prints a JSON line for each gateway and size. A first start fills its caches. Then the gateways take turns, so that a
+change in the machine's load falls on all alike: in each round, each is started anew and gets a share of the queries.
 """
 
 import argparse
@@ -12,19 +13,20 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from benchmarks import peers
 from benchmarks.catalogs import SHARED, catalog_of, replaying
+from benchmarks.driving import toolsift
 
 sys.path.append(str(SHARED / "tools"))
 from stdio_client import Client, connect
 
 QUERIES = SHARED / "retrieval/real-servers/queries.jsonl"
 PROBE, ANSWER = "show the working tree status", "git_status"
-STARTS = 3
+ROUNDS = 5
 
 
 def search(client: Client, query: str) -> tuple[dict[str, Any], float]:
@@ -42,27 +44,40 @@ def first_search(client: Client) -> None:
     assert ANSWER in json.dumps(reply), reply
 
 
-def measure(command: list[str], queries: list[str]) -> dict[str, float]:
-    starts = []
-    for _ in range(1 + STARTS):
-        started = time.perf_counter()
-        with connect(*command) as client:
-            first_search(client)
-            starts.append(time.perf_counter() - started)
-            if len(starts) > STARTS:
-                gateway = psutil.Process(client.process.pid)
-                start_cpu = sum(gateway.cpu_times()[:2])
-                times = [search(client, query)[1] * 1000 for query in queries]
-                search_cpu, memory = sum(gateway.cpu_times()[:2]) - start_cpu, gateway.memory_info().rss
+class Run(NamedTuple):
+    start_seconds: float
+    search_seconds: list[float]
+    memory: int
+
+
+def run(command: list[str], queries: list[str]) -> Run:
+    started = time.perf_counter()
+    with connect(*command) as client:
+        first_search(client)
+        start_seconds = time.perf_counter() - started
+        times = [search(client, query)[1] for query in queries]
+        return Run(start_seconds, times, psutil.Process(client.process.pid).memory_info().rss)
+
+
+def figures(first: Run, runs: list[Run]) -> dict[str, float]:
+    times = [seconds * 1000 for each in runs for seconds in each.search_seconds]
     return {
         "median_ms": round(statistics.median(times), 2),
         "p90_ms": round(statistics.quantiles(times, n=10)[-1], 2),
-        "mean_cpu_ms": round(search_cpu * 1000 / len(queries), 2),
-        "first_start_s": round(starts[0], 2),
-        "warm_start_s": round(statistics.median(starts[1:]), 2),
-        "warm_start_cpu_s": round(start_cpu, 2),
-        "rss_mb": round(memory / 1e6),
+        "first_start_s": round(first.start_seconds, 2),
+        "warm_start_s": round(statistics.median(each.start_seconds for each in runs), 2),
+        "rss_mb": round(statistics.median(each.memory for each in runs) / 1e6),
     }
+
+
+def measure(gateways: dict[str, list[str]], queries: list[str], size: int) -> dict[str, dict[str, float]]:
+    firsts = {name: run(command, []) for name, command in gateways.items()}
+    runs: dict[str, list[Run]] = {name: [] for name in gateways}
+    for turn in range(ROUNDS):
+        share = queries[turn::ROUNDS]
+        for name, command in gateways.items():
+            runs[name].append(run(command, share[:3] if name == "fastmcp" and size > 1000 else share))
+    return {name: figures(firsts[name], runs[name]) for name in gateways}
 
 
 def commands(size: int, folder: Path, options: argparse.Namespace) -> dict[str, list[str]]:
@@ -73,7 +88,7 @@ def commands(size: int, folder: Path, options: argparse.Namespace) -> dict[str, 
         state = (options.state_dir or folder).resolve() / f"{ranker}-{size}"
         config = {"servers": servers, "search": {"ranker": ranker}, "state_dir": str(state)}
         (file := folder / f"{ranker}.yaml").write_text(json.dumps(config))
-        found[ranker] = [sys.executable, "-m", "gateway", "serve", "-c", str(file)]
+        found[ranker] = toolsift(file)
     return found
 
 
@@ -85,15 +100,13 @@ def main() -> None:
     queries = [json.loads(line)["query"] for line in QUERIES.read_bytes().splitlines()]
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
-            peer = None
-            for name, command in commands(size, Path(folder), options).items():
-                row = measure(command, queries[::10] if name == "fastmcp" and size > 1000 else queries)
-                if name == "fastmcp":
-                    peer = row
-                elif peer:
-                    row["times_as_fast"] = round(peer["median_ms"] / row["median_ms"], 1)
-                    row["times_as_soon"] = round(peer["warm_start_s"] / row["warm_start_s"], 1)
-                print(json.dumps({"gateway": name, "tools": size, **row}), flush=True)
+            rows = measure(commands(size, Path(folder), options), queries, size)
+        for name, row in rows.items():
+            ratios = {
+                "times_as_fast": round(rows["fastmcp"]["median_ms"] / row["median_ms"], 1),
+                "times_as_soon": round(rows["fastmcp"]["warm_start_s"] / row["warm_start_s"], 1),
+            }
+            print(json.dumps({"gateway": name, "tools": size, **row, **ratios}), flush=True)
 
 
 if __name__ == "__main__":
