@@ -90,7 +90,8 @@ def _of_shelf(shelf: Shelf) -> Offers:
         for name, tool in shelf.tools.items():
             try:
                 offers.by_name[name] = offer = _offer(tool)
-            except Unrepairable as reason:
+            except Exception as error:  # the schema is the server's, and may be broken in any way
+                reason = error if isinstance(error, Unrepairable) else f"its schema cannot be read: {error!r:.200}"
                 offers.left_out[name] = f"The tool is left out: {reason}."
                 continue
             if unfit := len(tool.input_examples) - len(offer.examples):

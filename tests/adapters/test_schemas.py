@@ -62,6 +62,7 @@ async def test_ten_thousand_deferred_tools_are_the_most_for_claude():
         ({"properties": {"id": {"required": True}}}, {"properties": {"id": {}}, "required": ["id"]}),
         ({"dependencies": {"a": ["b"], "c": {}}}, {"dependentRequired": {"a": ["b"]}, "dependentSchemas": {"c": {}}}),
         ({"pattern": r"^\p{L}+$"}, {"description": r"Must match ^\p{L}+$"}),
+        ({"pattern": "(?a)(?u)x"}, {"description": "Must match (?a)(?u)x"}),
         ({"default": {"$ref": "data", "id": None}}, {"default": {"$ref": "data", "id": None}}),
         ({"anyOf": [TEXT, {"type": "null"}]}, {"anyOf": [TEXT, {"type": "null"}]}),
     ],
@@ -82,6 +83,15 @@ def test_a_root_union_is_told_in_words():
     schema = Repair({"oneOf": [by_id, by_url]}).schema
     assert schema["required"] == ["by"]
     assert schema["description"] == "The arguments must fit exactly one of: (by=id, id); (by=url, page_url?)."
+
+
+def test_an_argument_keeps_its_type_unless_a_branch_takes_anything():
+    by_id, by_url = {"properties": {"id": TEXT, "url": False}}, {"properties": {"url": TEXT}}
+    schema = Repair({"anyOf": [by_id, by_url]}).schema
+    assert schema["properties"] == {"id": {"anyOf": [TEXT, {}]}, "url": TEXT}
+    assert schema["description"].endswith("(id?, no url); (url?).")
+    closed = Repair({"anyOf": [by_id, by_url | {"additionalProperties": False}]}).schema
+    assert closed["properties"] == {"id": TEXT, "url": TEXT}
 
 
 def test_a_root_reference_is_inlined():
@@ -209,6 +219,14 @@ ANYTHING = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYWORDS | KEYS, inner, max_size=3),
     max_leaves=8,
 )
+
+
+@pytest.mark.anyio
+async def test_a_repair_that_crashes_costs_only_its_tool(monkeypatch):
+    monkeypatch.setattr("gateway.adapters.schemas.flattened", lambda schema: schema["properties"] and schema)
+    catalog = catalog_of({"odd": [{"name": "bare"}, {"name": "fine", "inputSchema": {"properties": {"x": TEXT}}}]})
+    tools, left_out = await exported(catalog, ClaudeOptions())
+    assert ([tool["name"] for tool in tools[1:]], list(left_out)) == (["s0_fine"], ["s0_bare"])
 
 
 @pytest.mark.anyio

@@ -7,6 +7,7 @@ import jsonschema_rs
 
 from gateway.adapters.schemas.dialect import modernized
 from gateway.adapters.schemas.keys import aliases_for, illegal_keys, renamed, translated
+from gateway.adapters.schemas.patterns import without_unreadable_patterns
 from gateway.adapters.schemas.tree import Unrepairable, without_unused_definitions
 from gateway.adapters.schemas.unions import UNIONS, flattened
 from gateway.values import Json
@@ -17,9 +18,9 @@ __all__ = ["Repair", "Unrepairable", "is_acceptable", "translated"]
 class Repair:
     def __init__(self, original: Json) -> None:
         try:
-            self._modern = modernized(original)
-            if fault := _fault_in(self._modern):
+            if fault := _fault_in(modern := modernized(original)):
                 raise Unrepairable(f"its schema is not valid JSON Schema: {fault}")
+            self._modern = without_unreadable_patterns(modern)
             self._aliases = aliases_for(self._modern)
             self.schema = without_unused_definitions(flattened(renamed(self._modern, self._aliases)))
         except RecursionError:

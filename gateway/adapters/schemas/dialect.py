@@ -9,7 +9,7 @@ from typing import Any
 from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from gateway.adapters.schemas.tree import DEFINITIONS, Unrepairable, unused_name, with_children, with_remark
+from gateway.adapters.schemas.tree import DEFINITIONS, Unrepairable, unused_name, with_children
 from gateway.values import Json
 
 MODERN = "https://json-schema.org/draft/2020-12/schema"
@@ -50,7 +50,7 @@ class _References:
             scope = self._within(schema, scope)
         reference = next((schema[keyword] for keyword in _REFERENCES if keyword in schema), None)
         node = _tidied(schema)
-        for update in (_types, _bounds, _tuples, _required, _dependencies, _pattern):
+        for update in (_types, _bounds, _tuples, _required, _dependencies):
             node = update(node)
         node = with_children(node, lambda child: self.modern(child, scope))
         return node if reference is None else node | {"$ref": DEFINITIONS + self._define(reference, scope)}
@@ -144,20 +144,3 @@ def _dependencies(node: Json) -> Json:
             keyword = "dependentRequired" if isinstance(need, list) else "dependentSchemas"
             node[keyword] = {**node[keyword], name: need} if isinstance(node.get(keyword), dict) else {name: need}
     return node
-
-
-def _pattern(node: Json) -> Json:
-    """A pattern that is no regex to the API's validator would make the schema invalid there."""
-    if isinstance(node.get("pattern"), str) and not _is_regex(node["pattern"]):
-        return with_remark(node, f"Must match {node.pop('pattern')}")
-    if isinstance(node.get("patternProperties"), dict) and not all(map(_is_regex, node["patternProperties"])):
-        del node["patternProperties"]
-        node.pop("additionalProperties", None)
-    return node
-
-
-def _is_regex(pattern: str) -> bool:
-    try:
-        return bool(re.compile(pattern))
-    except (re.error, OverflowError):
-        return False

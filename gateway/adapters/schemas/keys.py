@@ -45,7 +45,7 @@ def renamed(root: Json, aliases: Names) -> Json:
                     node[keyword] = _translate(value, [schema], root, aliases)
                 case "enum" | "examples":
                     node[keyword] = [_translate(each, [schema], root, aliases) for each in value]
-                case "propertyNames" if aliases.keys() & schema.get("properties", ()):
+                case "propertyNames" if aliases.keys() & _keys_named_beside(schema, root):
                     del node[keyword]
         return node
 
@@ -104,6 +104,10 @@ def _keys_named_by(schema: Json) -> Iterator[str]:
         yield from schema.get(keyword, ())
     for keys in schema.get("dependentRequired", {}).values():
         yield from keys
+
+
+def _keys_named_beside(schema: Json, root: Json) -> set[str]:
+    return {key for each in _applying([schema], root) for key in _keys_named_by(each)}
 
 
 def _nearest_legal(key: str) -> str:

@@ -12,14 +12,20 @@ MAX_BRANCHES = 500
 
 _COMPOSING = UNIONS | {"$ref"}
 _REFUSED = _COMPOSING | {"not", "enum", "const"}
-_OTHER_KEYS = ("additionalProperties", "patternProperties")
+_ABOUT_KEYS = frozenset(
+    {"properties", "required", "additionalProperties", "patternProperties", "dependentSchemas", "if", "then", "else"}
+)
 
 
 @dataclass
 class _Shape:
+    """What holds for every object that a schema takes."""
+
     properties: Json
     required: list[str]
     remarks: list[str]
+    is_closed: bool = False
+    """Whether it has no other keys than `properties`."""
 
 
 def flattened(root: Json) -> Json:
@@ -37,7 +43,7 @@ def flattened(root: Json) -> Json:
 def _is_only_a_name(root: Json) -> bool:
     """As generators write a named model. Then all that the model says can be kept."""
     target = target_of(root, root)
-    says_more = root.keys() & {"properties", "required", *UNIONS, *_OTHER_KEYS}
+    says_more = root.keys() & (_ABOUT_KEYS | UNIONS)
     return isinstance(target, dict) and "$ref" not in target and not says_more
 
 
@@ -51,29 +57,35 @@ def _shape_of(schema: Any, root: Json, budget: Iterator[int]) -> _Shape:
     if not isinstance(schema, dict):
         return _Shape({}, [], [])
     parts = [*schema.get("allOf", ()), *([target_of(schema, root)] if "$ref" in schema else [])]
-    shapes = [_Shape(schema.get("properties", {}), schema.get("required", []), [])]
+    is_closed = schema.get("additionalProperties") is False and not schema.get("patternProperties")
+    shapes = [_Shape(schema.get("properties", {}), schema.get("required", []), [], is_closed)]
     shapes += [_shape_of(part, root, budget) for part in parts]
     for keyword in ("anyOf", "oneOf"):
         if branches := [branch for branch in schema.get(keyword, ()) if _may_be_an_object(branch)]:
             shapes.append(_either([_shape_of(branch, root, budget) for branch in branches], keyword))
     required = list(dict.fromkeys(key for shape in shapes for key in shape.required))
-    return _Shape(_merged(shapes, "allOf"), required, [remark for shape in shapes for remark in shape.remarks])
+    properties = _merged((pair for shape in shapes for pair in shape.properties.items()), "allOf")
+    remarks = [remark for shape in shapes for remark in shape.remarks]
+    return _Shape(properties, required, remarks, any(shape.is_closed for shape in shapes))
 
 
 def _either(shapes: list[_Shape], keyword: str) -> _Shape:
+    """An open branch takes any value for a key that it does not name."""
     if len(shapes) == 1:
         return shapes[0]
     required = [key for key in shapes[0].required if all(key in shape.required for shape in shapes)]
     forms = "; ".join(dict.fromkeys(map(_in_words, shapes)))
     remark = f"The arguments must fit {'exactly' if keyword == 'oneOf' else 'at least'} one of: {forms}."
-    return _Shape(_merged(shapes, "anyOf"), required, [remark])
+    named = [(key, schema) for shape in shapes for key, schema in shape.properties.items() if schema is not False]
+    open_shapes = [shape for shape in shapes if not shape.is_closed]
+    free: Json = {key: {} for key in dict(named) if any(key not in shape.properties for shape in open_shapes)}
+    return _Shape(_merged([*named, *free.items()], "anyOf"), required, [remark], is_closed=not open_shapes)
 
 
-def _merged(shapes: Iterable[_Shape], keyword: str) -> Json:
+def _merged(properties: Iterable[tuple[str, Any]], keyword: str) -> Json:
     variants: dict[str, dict[str, Any]] = {}
-    for shape in shapes:
-        for key, schema in shape.properties.items():
-            variants.setdefault(key, {})[digest(schema)] = schema
+    for key, schema in properties:
+        variants.setdefault(key, {})[digest(schema)] = schema
     return {key: {keyword: [*each.values()]} if len(each) > 1 else each.popitem()[1] for key, each in variants.items()}
 
 
@@ -87,6 +99,8 @@ def _in_words(shape: _Shape) -> str:
         match shape.properties.get(key):
             case {"const": value} | {"enum": [value]}:
                 return f"{name}={value}"
+            case False:
+                return f"no {key}"
             case _:
                 return name
 
