@@ -5,7 +5,7 @@ import struct
 from typing import Any, NamedTuple
 
 from gateway.catalog.arguments import unquoted
-from gateway.values import Json, compact
+from gateway.values import Json, compact, with_texts
 
 PDF = "application/pdf"
 MAX_IMAGE_BYTES = 5 * 2**20
@@ -31,8 +31,9 @@ def parts_of(result: Json) -> list[Part]:
     blocks = content if isinstance(content, list) else [content]
     parts = [part for block in blocks for part in _parts(block) if isinstance(part, Media) or part.strip()]
     structured = result.get("structuredContent")
-    if structured is not None and not any(map(_is_binary, blocks)) and not _repeats(structured, parts):
-        parts.append(compact(structured))
+    data = set(filter(None, map(_base64_in, blocks)))
+    if structured is not None and not _adds_nothing(structured, parts, [blocks, *blocks, *data]):
+        parts.append(compact(_without(data, structured)))
     return parts or ["The tool failed without a message." if result.get("isError") else "The tool returned nothing."]
 
 
@@ -97,19 +98,26 @@ def _as_text(raw: bytes, label: str) -> str | None:
         return None
 
 
-def _is_binary(block: Any) -> bool:
-    """Structured content beside such a block tends to hold the same base64."""
+def _base64_in(block: Any) -> str | None:
     match block:
-        case {"data": str()} | {"resource": {"blob": str()}}:
-            return True
+        case {"data": str(data)} | {"resource": {"blob": str(data)}}:
+            return data.rpartition(",")[2]
         case _:
-            return False
+            return None
 
 
-def _repeats(structured: Any, parts: list[Part]) -> bool:
-    """Structured content mostly repeats the text: bare, under one key, or as a list of all the texts."""
+def _without(data: set[str], structured: Any) -> Any:
+    """Beside an image or a blob, structured content tends to hold the same base64, bare or as a data URL."""
+    if not data:
+        return structured
+    return with_texts(structured, lambda text: "[the data above]" if text.rpartition(",")[2] in data else text)
+
+
+def _adds_nothing(structured: Any, parts: list[Part], originals: list[Any]) -> bool:
+    """Structured content mostly repeats one part or all of them, bare or under one key."""
     forms = (
         [structured, *structured.values()] if isinstance(structured, dict) and len(structured) == 1 else [structured]
     )
     values = [unquoted(part) for part in parts]
-    return bool(parts) and any(form in parts or form in values or form in (parts, values) for form in forms)
+    said = [parts, *parts, values, *values, *originals]
+    return bool(parts) and (structured == {} or any(form in said for form in forms))

@@ -27,6 +27,7 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+IMAGE = {"type": "image", "data": png(10)}
 TALL_JPEG = encoded(b"\xff\xd8\xff\xe0\0\x04..\xff\xc0\0\x11\x08" + struct.pack(">HH", 9000, 10) + b"rest")
 
 
@@ -117,7 +118,12 @@ def test_a_call_that_was_cut_off_is_not_made(kit, local):
         ({"content": [text('{"n": 1}')], "structuredContent": {"n": 1}}, ["text"], '{"n": 1}'),
         ({"content": [text("1"), text("2")], "structuredContent": {"result": [1, 2]}}, ["text", "text"], "1"),
         ({"content": [text("Found one")], "structuredContent": {"id": 7}}, ["text", "text"], '{"id":7}'),
-        ({"content": [{"type": "image", "data": png(10), "mimeType": "image/jpeg"}]}, ["image"], ""),
+        ({"content": [text("Done")], "structuredContent": {}}, ["text"], "Done"),
+        ({"content": [IMAGE], "structuredContent": {"total": 42}}, ["image", "text"], '{"total":42}'),
+        ({"content": [IMAGE], "structuredContent": {"content": [IMAGE]}}, ["image"], ""),
+        ({"content": [IMAGE], "structuredContent": {"result": png(10)}}, ["image"], ""),
+        ({"content": [IMAGE], "structuredContent": {"n": 1, "src": f"data:,{png(10)}"}}, ["image", "text"], "above]"),
+        ({"content": [IMAGE | {"mimeType": "image/jpeg"}]}, ["image"], ""),
         ({"content": [{"type": "image", "data": png(10)}], "isError": True}, ["text"], "image/png"),
         ({"content": [{"type": "image", "data": png(9000)}]}, ["text"], "too large"),
         ({"content": [{"type": "image", "data": TALL_JPEG}]}, ["text"], "too large"),
