@@ -8,12 +8,14 @@ from weakref import WeakKeyDictionary
 
 from gateway.adapters import claude, responses
 from gateway.adapters.archive import Archive
+from gateway.adapters.known import Known
 from gateway.adapters.offers import offers_of, once
 from gateway.adapters.options import Api, BadRequest, Options, ToolsetOptions
 from gateway.adapters.snapshot import Snapshot
 from gateway.adapters.toolset import Toolsets, team_address
 from gateway.adapters.turn import Turn
 from gateway.catalog import Catalog
+from gateway.config.secrets import Secrets
 from gateway.core import Gateway, Team
 from gateway.search import SearchRequest
 from gateway.search.replies import search_reply
@@ -35,6 +37,10 @@ class Desk:
     def __init__(self, gateway: Gateway, team: Team) -> None:
         self._gateway, self._team = gateway, team
         self._archive = _archives.get(gateway) or _archives.setdefault(gateway, Archive(gateway.state.data))
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._gateway.secrets
 
     async def tools(self, options: Options, snapshot_id: str | None = None, partial: bool = True) -> Json:
         """What a new conversation sends; or, whatever the options, what the one with this snapshot has sent."""
@@ -59,11 +65,12 @@ class Desk:
         team = self._team
         if snapshot_id is None:
             catalog = await team.catalog()
-            offers = await offers_of(catalog)
-            turn = Turn(team, offers.by_name, None, self._archive.names_sent[team.caller.team])
+            known = Known((await offers_of(catalog)).by_name, catalog.shelves, catalog.digest)
+            turn = Turn(team, known, self._archive.names_sent[team.caller.team])
         else:
             held = await self._recall(api, snapshot_id)
-            turn = Turn(team, held.offers, held.digest, held.own_tools, held.sent.options.read_result)
+            known = Known(held.offers, held.sent.servers, held.digest)
+            turn = Turn(team, known, held.own_tools, held.sent.options.read_result)
         return await (claude.answer if api == "anthropic" else responses.answer)(turn, message)
 
     async def toolset(self, options: ToolsetOptions) -> Json:

@@ -29,6 +29,8 @@ class Sent(Struct, frozen=True, kw_only=True):
     system: str
     left_out: dict[str, str]
     offers: Sequence[Offer]
+    servers: Sequence[str] = ()
+    """All that the team had, even those that were down."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,10 @@ class Snapshot:
         else:
             definitions = responses.definitions(catalog, listed, options)
         tools = Raw(msgspec.json.encode(definitions))
-        sent = Sent(options=options, tools=tools, system=guidance(catalog), left_out=offers.left_out, offers=theirs)
+        system, servers = guidance(catalog), list(catalog.shelves)
+        sent = Sent(
+            options=options, tools=tools, system=system, left_out=offers.left_out, offers=theirs, servers=servers
+        )
         encoded = msgspec.json.encode(sent)
         return cls(sent, hashlib.sha256(encoded).hexdigest(), len(encoded), zlib.compress(encoded, 1))
 

@@ -1,14 +1,15 @@
 """Doing what a model asked for in one message, in no API's format yet."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Container, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Container, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from mcp.shared.exceptions import MCPError
 
 from gateway.adapters.content import Part, parts_of
-from gateway.adapters.offers import Offer, once
+from gateway.adapters.known import Known
+from gateway.adapters.offers import Offer
 from gateway.adapters.options import BadRequest
 from gateway.catalog.arguments import unquoted
 from gateway.core import Call, Team
@@ -42,16 +43,13 @@ class Hits(NamedTuple):
 @dataclass(frozen=True)
 class Turn:
     team: Team
-    offers: Mapping[str, Offer]
-    """The team's tools that the conversation knows."""
-    identity: Hashable
-    """Equal for equal `offers`."""
+    known: Known
     also_ours: Container[str]
     cuts_results: bool = False
 
     def owns(self, name: object) -> bool:
         """Every other tool is the agent's own."""
-        return isinstance(name, str) and (name in self.offers or name in self.also_ours)
+        return isinstance(name, str) and (name in self.known.offers or name in self.also_ours)
 
     async def call(self, name: str, given: Any) -> Outcome:
         arguments = _as_object(given)
@@ -67,26 +65,22 @@ class Turn:
 
     async def search(self, given: Any) -> Hits:
         """A hit is a tool that the conversation knows and that the team may still use."""
-        catalog, offers = await self.team.catalog(), self.offers
-        unknown = await once(catalog, ("unknown", self.identity), lambda: len(catalog.tools.keys() - offers.keys()))
+        catalog = await self.known.part_of(await self.team.catalog())
         try:
-            request = SearchRequest.parse(_as_object(given) or {})
-            wider = replace(request, limit=request.limit + unknown)
-            found = await self.team.search(wider, within=catalog, client=self._client)
+            found = await self.team.search(SearchRequest.parse(_as_object(given) or {}), catalog, self._client)
         except SearchError as error:
             return Hits([], f"The tool search failed: {error.code}.", str(error), is_error=True)
-        hits = [offers[hit.tool.name] for hit in found.hits if hit.tool.name in offers]
-        is_cut = not request.query and (len(hits) > request.limit or found.total > len(found.hits))
-        notes = ["More tools match; a higher `limit` loads them."] if is_cut else []
+        hits = [self.known.offers[hit.tool.name] for hit in found.hits]
+        notes = ["More tools match; a higher `limit` loads them."] if found.total > len(hits) else []
         notes += [f"Unavailable just now: {', '.join(found.unavailable)}."] if found.unavailable else []
         details = [] if hits else [f"No tool matches. Try other words. Servers: {catalog.overview}"]
         details += [f"{server}: {reason[:300]}" for server, reason in found.unavailable.items()]
-        return Hits(hits[: request.limit], " ".join(notes), "\n".join(details))
+        return Hits(hits, " ".join(notes), "\n".join(details))
 
     async def _call(self, name: str, arguments: Json) -> Json:
         if name == "read_result":
             return await self.team.read_result(arguments)
-        own = offer.own_arguments(arguments) if (offer := self.offers.get(name)) else arguments
+        own = offer.own_arguments(arguments) if (offer := self.known.offers.get(name)) else arguments
         result = await self.team.call(Call(name, own, Origin(self._client)))
         return await self.team.results.abridge(result) if self.cuts_results else result
 

@@ -78,7 +78,7 @@ class Team:
             return result
 
     async def search(self, request: SearchRequest, within: Catalog | None = None, client: object = None) -> Found:
-        """Search the current catalog, or one that a conversation holds on to. Raises `SearchError`."""
+        """Search the current catalog, or the part of it that a conversation knows. Raises `SearchError`."""
         self.expects_searches = True
         try:
             async with self.passage("search", request.query or request.pattern or "", None, client) as record:
@@ -86,7 +86,8 @@ class Team:
                     self._services.finder.wake()
                 catalog, starting = (within, []) if within else (await self.catalog(), self._awaited)
                 found = await self._services.finder.find(catalog, request)
-                record.found = replace(found, pending=(*starting, *found.pending), unavailable=self.unavailable)
+                down = {server: reason for server, reason in self.unavailable.items() if server in catalog.shelves}
+                record.found = replace(found, pending=(*starting, *found.pending), unavailable=down)
                 return record.found
         except Overloaded as error:
             raise SearchError(str(error), "too_many_requests") from None

@@ -36,6 +36,16 @@ def test_without_a_snapshot_the_current_catalog_answers(http):
     assert (output["tools"], note["content"]) == ([], "The tool search failed: invalid_tool_input.")
 
 
+def test_read_result_is_answered_without_a_snapshot_too(http):
+    named = {"snapshot": http.get("/v1/anthropic/tools?read_result=true").json()["snapshot"]}
+    [cut] = http.post("/v1/anthropic/tool_results", json=uses(("fake_big", {"size": 100_000})) | named).json()[
+        "content"
+    ]
+    message = uses(("read_result", {"id": cut["content"][1]["text"].split('"')[1], "offset": 99_995}))
+    [rest] = http.post("/v1/anthropic/tool_results", json=message).json()["content"]
+    assert rest["content"][0]["text"] == "56789"
+
+
 @pytest.mark.parametrize(
     ("method", "path", "body", "status", "words"),
     [

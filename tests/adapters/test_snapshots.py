@@ -8,7 +8,12 @@ import pytest
 
 from gateway import BadRequest, Toolsift, ToolsiftError, UnknownSnapshot
 from gateway.adapters import archive
+from gateway.adapters.desk import Desk
+from gateway.adapters.options import ClaudeOptions
 from gateway.adapters.snapshot import Snapshot
+from gateway.config import Caller, load_config
+from gateway.core import Gateway
+from gateway.state import StoreError
 from tests.adapters.messages import referenced, uses
 from tests.support.harness import eventually, fake, listing, served, write_config
 
@@ -81,6 +86,50 @@ def test_use_extends_its_life_and_the_unused_go_first(tmp_path, monkeypatch):
         assert sift.anthropic(snapshot=used.snapshot).tools == used.tools
         with pytest.raises(UnknownSnapshot):
             sift.anthropic(snapshot=unused.snapshot)
+
+
+@pytest.mark.anyio
+async def test_a_search_and_its_record_know_nothing_that_came_later(tmp_path):
+    servers = {"a": listing(tmp_path, [{"name": f"make_issue_{n}"} for n in range(2)])}
+    async with Gateway.open(load_config(write_config(tmp_path, servers))) as gateway:
+        team, records = gateway.team(Caller("default")), []
+        desk = Desk(gateway, team)
+        snapshot = (await desk.tools(ClaudeOptions()))["snapshot"]
+        later = listing(tmp_path, [{"name": f"{verb}_issue_{n}"} for verb in ("make", "create") for n in range(150)])
+        servers = {"a": later, "big": later, "down": {"command": "no-such-command"}}
+        gateway.reconfigure(load_config(write_config(tmp_path, servers)))
+        await team.complete_catalog(partial=True)
+        gateway.services.observers.append(records.append)
+
+        async def search(**arguments):
+            return await desk.answer("anthropic", uses(("search_tools", arguments)), snapshot)
+
+        for arguments in ({"query": "create issue"}, {"pattern": "issue"}, {"server": "a"}):
+            answer = await search(**arguments, limit=2)
+            recorded = [hit.tool.name for hit in records[-1].found.hits]
+            assert referenced(answer) == recorded == ["a_make_issue_0", "a_make_issue_1"]
+            assert len(answer["content"]) == 1
+        assert "There is no server `big`" in str(await search(server="big"))
+        assert (await search(pattern="create"))["content"][0]["content"][0]["text"].endswith("Servers: a")
+
+
+@pytest.mark.anyio
+async def test_only_a_new_one_needs_the_store(tmp_path, monkeypatch):
+    async def refuse(*_, **__):
+        raise StoreError("The store is down.")
+
+    monkeypatch.setattr(archive, "RENEW_SECONDS", 0)
+    async with Gateway.open(load_config(write_config(tmp_path, {"fake": fake()}))) as gateway:
+        desk, store = Desk(gateway, gateway.team(Caller("default"))), gateway.state.data
+        snapshot = (await desk.tools(ClaudeOptions()))["snapshot"]
+        monkeypatch.setattr(store, "put", refuse)
+        replica = archive.Archive(store)
+        recalled = await replica.recall(Caller("default"), snapshot)
+        monkeypatch.setattr(store, "get", refuse)
+        assert await replica.recall(Caller("default"), snapshot) is recalled
+        assert (await desk.tools(ClaudeOptions()))["snapshot"] == snapshot
+        with pytest.raises(StoreError):
+            await desk.tools(ClaudeOptions("regex"))
 
 
 def test_the_first_stored_format_stays_readable():

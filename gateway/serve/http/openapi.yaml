@@ -188,7 +188,8 @@ components:
     snapshot:
       name: snapshot
       in: query
-      description: The id that came with the conversation's tools. Without it, the current catalog is used.
+      description: >-
+        The id that came with the conversation's tools. Without it, the current catalog is used and no result is cut.
       schema: {type: string}
     partial:
       name: partial
@@ -198,7 +199,9 @@ components:
     read_result:
       name: read_result
       in: query
-      description: Cut results beyond `results.max_bytes`, and add a `read_result` tool for the rest.
+      description: >-
+        Cut results beyond `results.max_bytes` in each turn that names the `snapshot`, and add a `read_result` tool
+        for the rest.
       schema: {type: boolean, default: false}
   schemas:
     Objects: {type: array, items: {type: object, additionalProperties: true}}
