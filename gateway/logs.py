@@ -1,13 +1,18 @@
-"""The gateway's own log, on standard error."""
+"""The gateway's log: on standard error, or within that of a program which uses the library."""
 
 import json
 import logging
 import sys
+import weakref
 from datetime import UTC, datetime
+from typing import Any
 
 from gateway.config.operations import LogConfig
 from gateway.config.secrets import Secrets
 from gateway.text import printable
+
+GUARDED = frozenset({"gateway", "mcp", "httpx2", "httpcore2"})
+"""The packages whose entries can quote a server, its URL or its headers."""
 
 
 class SafeFormatter(logging.Formatter):
@@ -18,7 +23,7 @@ class SafeFormatter(logging.Formatter):
         self.secrets = secrets
 
     def format(self, record: logging.LogRecord) -> str:
-        return printable(self.secrets.hide(super().format(record)), keep="\n").replace("\n", "\n    ")
+        return _indented(printable(self.secrets.hide(super().format(record)), keep="\n"))
 
 
 class JsonFormatter(SafeFormatter):
@@ -36,6 +41,40 @@ class JsonFormatter(SafeFormatter):
         return json.dumps(entry)
 
 
+class SafeRecords:
+    """Makes log records as the program did before, and those of the `GUARDED` safe for whichever handlers it has.
+
+    A filter would not do, since it sees nothing of the loggers below its own.
+    """
+
+    def __init__(self) -> None:
+        self.secrets: list[weakref.ref[Secrets]] = []
+        self._make = logging.getLogRecordFactory()
+
+    def __call__(self, *args: Any, **keywords: Any) -> logging.LogRecord:
+        record = self._make(*args, **keywords)
+        if str(record.name).partition(".")[0] in GUARDED:
+            message = record.getMessage()
+            if (safe := _indented(self._cleaned(message))) != message:
+                record.msg, record.args = safe, ()
+            traceback = logging.Formatter().formatException(record.exc_info) if record.exc_info else ""
+            if (safe := self._cleaned(traceback)) != traceback:
+                record.exc_info, record.exc_text = None, _indented(safe)
+        return record
+
+    def _cleaned(self, text: str) -> str:
+        for reference in list(self.secrets):
+            text = secrets.hide(text) if (secrets := reference()) else text
+        return printable(text, keep="\n")
+
+
+def guard_logging(secrets: Secrets) -> None:
+    """For as long as the secrets are in use. The program's handlers, levels and own records stay as they are."""
+    if not isinstance(records := logging.getLogRecordFactory(), SafeRecords):
+        logging.setLogRecordFactory(records := SafeRecords())
+    records.secrets.append(weakref.ref(secrets, records.secrets.remove))
+
+
 def start_logging(secrets: Secrets, settings: LogConfig) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter((JsonFormatter if settings.format == "json" else SafeFormatter)(secrets))
@@ -43,3 +82,7 @@ def start_logging(secrets: Secrets, settings: LogConfig) -> None:
     logging.captureWarnings(True)
     logging.getLogger("gateway").setLevel(settings.level.upper())
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its tracebacks repeat what the gateway says in words
+
+
+def _indented(text: str) -> str:
+    return text.replace("\n", "\n    ")

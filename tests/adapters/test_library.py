@@ -1,4 +1,5 @@
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -50,6 +51,23 @@ def test_a_missing_server_is_reported_and_hides_no_other(tmp_path, caplog):
         assert (found["content"][0]["tool_name"], note["text"]) == ("fake_echo", "Unavailable just now: gone.")
     with pytest.raises(ToolsiftError, match="inside its `with` block"):
         kit.answer(uses(("fake_echo", {})))
+
+
+def test_no_secret_or_escape_reaches_the_programs_log(sidecar, tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    servers = {"fake": fake(env={"API_KEY": "a-secret-value"}), "web": {"url": f"{sidecar.url}/mcp?key=a-secret-query"}}
+    notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"reason": "a-secret-value"}}
+    raw = json.dumps(notice) + '\n{"jsonrpc": "2.0", "id": ID, "result": {"content": []}}\n'
+    with Toolsift(write_config(tmp_path, servers)) as sift:
+        sift.anthropic().answer(uses(("fake_reply", {"raw": raw})))
+        logging.getLogger("gateway.tasks").error("Crashed\x1b[2J\nERROR", exc_info=ValueError("a-secret-value"))
+        logs = caplog.text
+        logging.getLogger("program").info("Its own %s", "a-secret-value")
+    assert "a-secret" not in logs
+    assert "/mcp?key=<secret>" in logs
+    assert "'reason': '${API_KEY}'" in logs
+    assert "Crashed\\x1b[2J\n    ERROR\nValueError: ${API_KEY}" in logs
+    assert "Its own a-secret-value" in caplog.text
 
 
 def test_search_and_its_errors(sift):
