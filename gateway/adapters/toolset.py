@@ -7,8 +7,10 @@ from gateway.adapters.claude import check_count, hosted_search_tools
 from gateway.adapters.offers import Offers
 from gateway.adapters.options import BadRequest, ToolsetOptions
 from gateway.adapters.schemas import is_acceptable
+from gateway.address import SURFACES, Address
 from gateway.catalog import Catalog, Tool
 from gateway.config import Config
+from gateway.errors import ConfigError
 from gateway.values import Json
 
 TOKEN_PLACEHOLDER = "${TOOLSIFT_TOKEN}"
@@ -21,13 +23,17 @@ def team_address(config: Config, team: str, url: str | None) -> str:
         raise BadRequest(
             f"The team `{team}` has no credentials, and its URL will be public. Give it `tokens` under `teams:`."
         )
-    if not (url := url or config.settings.public_url):
+    if not url and (base := config.settings.public_url):
+        url = Address(base.rstrip("/")).mcp()  # so that a proxy's prefix `/mcp` is not taken for a surface
+    if not url:
         raise BadRequest("Give the URL at which Anthropic reaches this gateway, or set `public_url`.")
-    is_local = re.match(r"http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)", url)  # for a stand-in of the API
-    if not re.fullmatch(r"https?://[^/\s@?#]+(/[^\s?#]*)?", url) or not (url.startswith("https:") or is_local):
-        raise BadRequest("The connector needs a public URL like https://tools.example.com, without a query or login.")
-    base = re.sub(r"(?<!/)(/teams/[^/]+)?(/mcp(/full)?)?/*$", "", url, count=1)  # as copied from a host's config
-    return f"{base}/teams/{quote(team, safe='')}"
+    try:
+        root = Address.of(url, team).root
+    except ConfigError as error:
+        raise BadRequest(f"This cannot be the connector's public URL. {error}") from None
+    if not re.match(r"https:|http://(localhost|127\.0\.0\.1|\[::1\])[:/]", root):  # local, for a stand-in of the API
+        raise BadRequest("The connector needs a public URL that starts with https://.")
+    return root
 
 
 class Toolsets:
@@ -46,7 +52,7 @@ class Toolsets:
 
     def _sources(self) -> list[tuple[str, str, dict[str, Tool]]]:
         if not self._options.per_server:
-            return [("toolsift", "/mcp/full", self.catalog.tools)]
+            return [("toolsift", SURFACES["full"], self.catalog.tools)]
         shelves = (shelf for shelf in self.catalog.shelves.values() if shelf.tools)
         return [(shelf.prefix, f"/mcp/servers/{quote(shelf.server, safe='')}", shelf.by_own_name) for shelf in shelves]
 

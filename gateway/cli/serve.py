@@ -53,29 +53,22 @@ def serve(
 
 
 def connect(
-    url: Annotated[
-        str, typer.Argument(help="An MCP path of a running gateway, such as https://tools.example.com/mcp.")
-    ],
+    url: Annotated[str, typer.Argument(help="A running gateway's address, or one of its MCP paths.")],
     token_env: Annotated[str | None, typer.Option(help="The variable that holds your bearer token.")] = None,
     team: TeamName = None,
     config: Annotated[Path | None, typer.Option("-c", "--config", hidden=True)] = None,
 ) -> None:
     """Relay standard input and output to a gateway that runs elsewhere."""
-    from urllib.parse import quote, urlsplit
-
+    from gateway.address import Address
     from gateway.config import Caller
 
-    address = urlsplit(url)
-    if address.scheme not in ("http", "https") or not address.netloc:
-        raise typer.BadParameter("it must start with http:// or https://.", param_hint="URL")
+    address = Address.of(url, team)
     if token_env and not os.environ.get(token_env):
         raise ConfigError(f"The variable {token_env} is not set. Put your token in it.")
-    if not address.path.strip("/"):
-        url = address._replace(path=f"/teams/{quote(team)}/mcp" if team else "/mcp").geturl()
     # The far gateway is this one's only server, so reconnecting and both protocol eras come with it.
-    far = address.netloc.rpartition("@")[2]
+    far = address.base.split("/")[2]
     server = {
-        "url": url,
+        "url": address.mcp(),
         "type": "http",
         "headers": {"Authorization": f"Bearer ${{{token_env}}}"} if token_env else {},
         "roots": True,

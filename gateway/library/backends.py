@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Protocol
-from urllib.parse import quote
 
 import httpx2
 import msgspec
 
 from gateway.adapters.failures import failure_from
 from gateway.adapters.options import Api, Options, ToolsetOptions
+from gateway.address import Address
 from gateway.errors import ConfigError, Interrupted, Unavailable
 from gateway.values import Json
 from gateway.wire.codec import decode, encode
@@ -41,16 +41,14 @@ async def in_process(file: str | Path | None, team: str | None) -> AsyncIterator
 
 @asynccontextmanager
 async def over_http(url: str, token: str | None, team: str | None) -> AsyncIterator[Backend]:
-    if not url.startswith(("http://", "https://")):
-        raise ConfigError("The `url` is the gateway's address, as in http://127.0.0.1:8765.")
+    root = Address.of(url, team).root
     if token and not (token.isascii() and token.strip().isprintable()):
         raise ConfigError("The `token` must be one line of ASCII.")
-    base = url.rstrip("/").removesuffix("/mcp") + (f"/teams/{quote(team, safe='')}" if team else "")
     headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
     patience = httpx2.Timeout(None, connect=10)  # the gateway times each call, as its config says
     limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
     try:
-        http = httpx2.AsyncClient(base_url=f"{base}/v1/", headers=headers, timeout=patience, limits=limits)
+        http = httpx2.AsyncClient(base_url=f"{root}/v1/", headers=headers, timeout=patience, limits=limits)
     except httpx2.InvalidURL as error:
         raise ConfigError(f"The `url` cannot be read: {error}") from None
     async with http:
@@ -87,6 +85,10 @@ class _Sidecar:
             reply = decode(response.content)
         except ValueError:
             reply = None
+        if response.status_code in (401, 403):
+            cause = "refused this `token`" if "authorization" in self._http.headers else "needs a `token`"
+            said = failure_from(response.status_code, reply)
+            raise ConfigError(f"{where} {cause}. Pass one of your team's as `token=`. ({said})")
         if not response.is_success or not isinstance(reply, dict):
             raise failure_from(response.status_code, reply)
         return reply

@@ -2,6 +2,7 @@ import pytest
 from mcp import MCPError
 from mcp_types import ElicitResult
 
+from gateway import AsyncToolsift, ConfigError
 from tests.support.harness import fake, free_port, json_of, served, stdio_client, text_of, write_config
 
 pytestmark = pytest.mark.anyio
@@ -26,8 +27,19 @@ async def test_a_stdio_host_uses_a_gateway_across_its_restart(tmp_path, era):
                 assert json_of(asked)["result"]["content"] == {"name": "given"}
 
 
-async def test_a_wrong_token_is_named_as_the_cause(tmp_path):
+async def test_a_wrong_token_or_team_is_named_as_the_cause(tmp_path):
     with served(write_config(tmp_path, {"a": fake()}, teams=TEAMS)) as gateway:
         async with stdio_client("connect", gateway.url, "--token-env", "TOKEN", env={"TOKEN": "wrong"}) as client:
             with pytest.raises(MCPError, match="HTTP 401"):
                 await client.list_tools()
+        async with stdio_client(
+            "connect", f"{gateway.url}/mcp", "--team", "blue", "--token-env", "T", env={"T": "red-token"}
+        ) as client:
+            with pytest.raises(MCPError, match="HTTP 403"):
+                await client.list_tools()
+        for token, cause in (("wrong", "refused this `token`"), (None, "needs a `token`")):
+            with pytest.raises(ConfigError, match=cause):
+                async with AsyncToolsift(url=gateway.url, token=token) as sift:
+                    await sift.search("echo")
+        async with AsyncToolsift(url=f"{gateway.url}/teams/red/mcp/full", token="red-token", team="red") as sift:
+            assert (await sift.search("echo"))["tools"][0]["name"] == "a_echo"
