@@ -14,11 +14,10 @@ from gateway.cli.options import AsJson, ConfigFile, TeamName
 from gateway.cli.output import print_json, print_table, say
 from gateway.cli.running import load
 from gateway.errors import ConfigError
-from gateway.hosts.known import known_hosts
 
 if TYPE_CHECKING:
     from gateway.hosts.finding import Findings
-    from gateway.hosts.installing import Change
+    from gateway.hosts.installing import Rewrite
 
 app = typer.Typer()
 
@@ -48,6 +47,7 @@ def init(
 ) -> None:
     """Write a config with the servers of Claude Desktop, Claude Code, Cursor, VS Code and Codex."""
     from gateway.config import config_path
+    from gateway.config.hosts import known_hosts
     from gateway.hosts.finding import find_servers
     from gateway.hosts.importing import Import
 
@@ -110,26 +110,29 @@ def install(
     as_json: AsJson = False,
 ) -> None:
     """Register toolsift with a host, in place of the servers that it fronts."""
+    from gateway.address import SURFACES, Address
+    from gateway.config.hosts import known_hosts
     from gateway.config.loading import variables_from_outside
     from gateway.hosts import installing, registration
+    from gateway.hosts.fronting import Fronting
 
     if token_env and not (url and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", token_env)):
         raise typer.BadParameter("give it with --url, and as the name of a variable.", param_hint="--token-env")
     host = known_hosts()[host_name]
     if undo:
         return _carry_out(installing.undo(host), {}, [], dry_run, as_json)
-    is_full = surface == "full" if surface else host.searches
-    judge: installing.Judge = lambda *_: "if that gateway has it too, take it out with --take"  # noqa: E731
-    if config or url is None:
+    path = surface and SURFACES[surface]
+    address = None if url is None else Address.of(url, team, path)
+    team = address.team if address else team
+    judge: installing.Judge = _all_stay
+    if config or address is None:
         loaded = load(config)
-        judge = installing.fronted_by(loaded, loaded.team_named(team), host)
-    if url is not None:
-        entry = registration.remote_entry(host, url, team, is_full, token_env)
-        needed = [token_env] if token_env and "command" not in entry else []
+        judge = Fronting(loaded, loaded.team_named(team), host).reasons_to_stay
+    if address:
+        entry = registration.remote_entry(host, address, token_env)
+        needed = [token_env] if token_env and host.takes_urls else []
     else:
-        entry = registration.local_entry(
-            host, loaded, loaded.team_named(team) if loaded.settings.teams else None, is_full
-        )
+        entry = registration.local_entry(host, loaded, loaded.team_named(team) if loaded.settings.teams else None, path)
         needed = [name for name in variables_from_outside(loaded.path) if name in os.environ]
     where = f"in the environment that {host.title} starts with" + (
         "" if url else ", or put it in the config's `env_file`"
@@ -137,11 +140,15 @@ def install(
     notes = [f"Set {name} {where}." for name in needed if name not in ("HOME", "PATH", "USER")]
     change = installing.install(host, entry, judge, take or ())
     hidden = {"env": {token_env: "<your token>"}} if token_env and "env" in entry else {}
-    return _carry_out(change, entry | hidden, notes, dry_run, as_json, is_secret=bool(hidden))
+    return _carry_out(change, entry | hidden, notes + change.notes, dry_run, as_json, is_secret=bool(hidden))
+
+
+def _all_stay(servers: dict[str, object]) -> dict[str, str]:
+    return dict.fromkeys(servers, "if that gateway has it too, take it out with --take")
 
 
 def _carry_out(
-    change: "Change", entry: dict[str, object], notes: list[str], dry_run: bool, as_json: bool, is_secret: bool = False
+    change: "Rewrite", entry: dict[str, object], notes: list[str], dry_run: bool, as_json: bool, is_secret: bool = False
 ) -> None:
     """Entries other than ours are shown by name only: they hold secrets."""
     backup = None if dry_run else change.apply(is_secret)

@@ -1,7 +1,7 @@
 """The `servers` section."""
 
 import re
-from pathlib import PureWindowsPath
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
@@ -12,6 +12,22 @@ from gateway.config.rules import Rules
 from gateway.config.section import Mistake, Seconds
 
 TRANSPORTS = {"streamable-http": "http", "streamablehttp": "http", "streamable_http": "http", "local": "stdio"}
+OWN_PROGRAM = re.compile(
+    r"""(?: (?<![\w.-]) toolsift (?:\.exe|\.git)? (?:[@=<>~\[][^\s\0]{0,200})? ["']?  # as a path, or with a version
+          | -m [\s\0]? gateway )
+        (?P<gap>[\s\0]++) (?=(?:serve|connect|demo)(?![\w-]))""",
+    re.VERBOSE,
+)
+
+
+def toolsift_args(words: Iterable[str]) -> list[str]:
+    """What a command line passes to toolsift, through whatever launcher or shell. Empty if it runs something else."""
+    if not (found := OWN_PROGRAM.search(line := "\0".join(words))):
+        return []
+    rest = line[found.end() :].split("\0")
+    if "\0" in found["gap"]:
+        return rest
+    return [re.sub("[\"']", "", word) for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s;&|])+""", " ".join(rest))]
 
 
 def _check_headers(headers: dict[str, str]) -> dict[str, str]:
@@ -113,10 +129,13 @@ class ServerConfig(Rules):
         return self
 
     @property
+    def toolsift_args(self) -> list[str]:
+        return toolsift_args((self.command or "", *self.args))
+
+    @property
     def runs_toolsift(self) -> bool:
         """Whether this is how a host starts `toolsift serve`."""
-        words = [PureWindowsPath(word).stem.partition("@")[0] for word in (self.command or "", *self.args)]
-        return "serve" in words and ("toolsift" in words or words[1:3] == ["-m", "gateway"])
+        return self.toolsift_args[:1] == ["serve"]
 
 
 def _parse(kind: type, value: Any, key: str, wanted: str) -> Any:

@@ -74,7 +74,7 @@ class Settings(Section, BaseSettings):
     http: HttpConfig = HttpConfig()
     public_url: str | None = Field(default=None, pattern=r"^https?://[^/\s@]+(/\S*)?$")
     """The gateway's address as callers see it, when it stands behind a proxy."""
-    state_dir: ConfigPath = Field(default_factory=lambda: user_state_path("toolsift"))
+    state_dir: ConfigPath = Field(default_factory=lambda: user_state_path("toolsift", False))
     """Where caches and data are kept. The default is the user's state folder."""
     state: StateConfig = StateConfig()
     jwt: JwtConfig | None = None

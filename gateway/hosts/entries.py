@@ -2,21 +2,23 @@
 
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from gateway.config.hosts import OWN_NAME, Host
 from gateway.config.loading import advice_on
 from gateway.config.reading import BACKSLASH_ADVICE, MANGLED_PATH, read_env_file
-from gateway.config.servers import ServerConfig
+from gateway.config.servers import ServerConfig, toolsift_args
 from gateway.config.variables import PER_CALLER, REFERENCE, escape
 from gateway.errors import ConfigError
-from gateway.hosts.known import Host
+from gateway.hosts.denials import Denials, denied_by
 from gateway.values import Json
 
-OWN_NAME = "toolsift"
 LAUNCH_KEYS = ("command", "args", "env", "cwd", "url", "headers")
 SHARED_KEYS = (*LAUNCH_KEYS, "type", "serverUrl", "transport", "transportType", "disabled", "enabled", "oauth", "auth")
 OBSTACLES = {
@@ -35,22 +37,21 @@ class Entry:
     server: ServerConfig
     """With its variables not filled in."""
     sources: list[str]
-    denied: set[str] = field(default_factory=set)
-    allowed: set[str] | None = None
+    denials: Denials
     notes: list[str] = field(default_factory=list)
 
     def absorb(self, twin: "Entry") -> None:
-        """It is on if either host had it on, and a tool that either forbids stays forbidden."""
-        ours, theirs = self.server, twin.server
-        settings: Json = {"disabled": ours.disabled and theirs.disabled}
-        for key in theirs.model_fields_set & {"timeout_seconds", "start_timeout_seconds", "description"}:
-            settings[key] = max(getattr(server, key) for server in (ours, theirs) if key in server.model_fields_set)
-        self.server = ours.model_copy(update=settings | {"auth": ours.auth or theirs.auth})
+        """Where both are on, a tool that either forbids stays forbidden. One that is off has no say over the other."""
         self.sources += twin.sources
-        self.notes += twin.notes
-        self.denied |= twin.denied
-        if twin.allowed is not None:
-            self.allowed = twin.allowed if self.allowed is None else self.allowed & twin.allowed
+        self.notes += twin.notes + [f"{twin.sources[0]} calls it {twin.name}."] * (twin.name != self.name)
+        ours, theirs = self.server, twin.server
+        if ours.disabled == theirs.disabled:
+            settings: Json = {"auth": ours.auth or theirs.auth}
+            for key in theirs.model_fields_set & {"timeout_seconds", "start_timeout_seconds", "description"}:
+                settings[key] = max(getattr(one, key) for one in (ours, theirs) if key in one.model_fields_set)
+            self.server, self.denials = ours.model_copy(update=settings), self.denials | twin.denials
+        elif ours.disabled:
+            self.server, self.denials = theirs, twin.denials
 
 
 def identity(server: ServerConfig) -> str:
@@ -59,13 +60,23 @@ def identity(server: ServerConfig) -> str:
     return repr((server.command, server.args, sorted(server.env.items()), server.cwd, server.url, headers))
 
 
+def paired(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
+    """Names of equal identity, one to one and namesakes first: two entries of one file may be two accounts."""
+    pairs = {name: name for name in ours if theirs.get(name) == ours[name]}
+    free = defaultdict(list)
+    for name in theirs:
+        if name not in pairs:
+            free[theirs[name]].append(name)
+    return pairs | {name: free[ours[name]].pop(0) for name in ours if name not in pairs and free[ours[name]]}
+
+
 def is_toolsift(name: str, written: Any) -> bool:
-    words = [written.get("command"), *(written.get("args") or ())] if isinstance(written, dict) else []
-    line = " ".join(map(str, words))
-    return name == OWN_NAME or bool(re.search(r"(\btoolsift(\.exe|@\S+)?| -m gateway) (serve|connect|demo)\b", line))
+    given = [written.get("command"), written.get("args")] if isinstance(written, dict) else []
+    words = (word for part in given for word in (part if isinstance(part, list) else [part]))
+    return name == OWN_NAME or bool(toolsift_args(map(str, words)))
 
 
-def convert(name: str, written: Any, host: Host, project: Path | None = None) -> Entry:
+def convert(name: str, written: Any, host: Host, deny_rules: Iterable[str], project: Path | None = None) -> Entry:
     """Raises `CannotCarry`."""
     if not isinstance(written, dict):
         raise CannotCarry("it is not a server's definition")
@@ -82,7 +93,7 @@ def convert(name: str, written: Any, host: Host, project: Path | None = None) ->
         )
         server = _anchored(_with_variables(server, rest, host, project), host, project)
         denied = {*_take(rest, "disabled_tools", list[str], []), *_take(rest, "disabledTools", list[str], [])}
-        allowed = _take(rest, "enabled_tools", set[str])
+        allowed = _take(rest, "enabled_tools", frozenset[str])
     except ValidationError as error:
         at, advice = advice_on(error.errors()[0])
         raise CannotCarry(": ".join(filter(None, (".".join(map(str, at)), advice.rstrip("."))))) from None
@@ -93,7 +104,8 @@ def convert(name: str, written: Any, host: Host, project: Path | None = None) ->
     notes = [f"`{key}` of {host.title} was not carried over." for key, value in rest.items() if value not in ([], {})]
     if server.url and not (server.headers or server.auth):
         notes.append(f"If you signed in to it in {host.title}, add `auth: oauth` and run `toolsift login`.")
-    return Entry(name, server, [f"{host.title} in {project}" if project else host.title], denied, allowed, notes)
+    denials = Denials(frozenset(denied | denied_by(deny_rules, name)), allowed)
+    return Entry(name, server, [f"{host.title} in {project}" if project else host.title], denials, notes)
 
 
 def _take(rest: Json, key: str, kind: Any, default: Any = None) -> Any:

@@ -1,18 +1,18 @@
 """The servers that hosts have, each one once."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from gateway.config.hosts import Host
 from gateway.config.prefixes import prefix_of
 from gateway.config.section import REMARKS
 from gateway.errors import ConfigError
-from gateway.hosts.entries import CannotCarry, Entry, convert, identity, is_toolsift
+from gateway.hosts.denials import deny_rules
+from gateway.hosts.entries import CannotCarry, Entry, convert, identity, is_toolsift, paired
 from gateway.hosts.files import HostFile
-from gateway.hosts.json_text import JsonText
-from gateway.hosts.known import Host
+from gateway.hosts.json_text import JsonText, names_in
 from gateway.hosts.receipts import Receipt
 from gateway.values import Json
 
@@ -24,6 +24,7 @@ class Findings:
     left: list[str] = field(default_factory=list)
     """A sentence for each server that stays with its host."""
     _entries: dict[str, Entry] = field(default_factory=dict)
+    """By their tools' prefix."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -36,29 +37,34 @@ class Findings:
             if not is_toolsift(name, written) and (isinstance(written, dict) or not name.startswith(REMARKS))
         }
         self.files.append((host, path, len(servers)))
-        rules = _deny_rules(host, project) if host.name == "claude-code" else []
+        rules, entries = deny_rules(host, project), []
         for name, written in servers.items():
             try:
-                entry = convert(name, written, host, project)
+                entry = convert(name, written, host, rules, project)
             except CannotCarry as reason:
                 self.left.append(f"{name} stays in {host.title}: {reason}.")
                 continue
-            prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}"
-            entry.denied |= {rule[len(prefix) + 2 :] or "*" for rule in rules if f"{rule}__".startswith(f"{prefix}__")}
             if name in off:
                 entry.server = entry.server.model_copy(update={"disabled": True})
-            self._merge(entry, host)
+            entries.append(entry)
+        twins = paired(_identities(entries), _identities(self.entries))
+        for entry in entries:
+            if entry.name in twins:
+                self._entries[prefix_of(twins[entry.name])].absorb(entry)
+            else:
+                self._admit(entry, host)
 
-    def _merge(self, entry: Entry, host: Host) -> None:
-        if twin := self._entries.get(identity(entry.server)):
-            twin.absorb(entry)
-            return
-        prefixes = {prefix_of(other.name) for other in self._entries.values()}
-        if prefix_of(entry.name) in prefixes:
+    def _admit(self, entry: Entry, host: Host) -> None:
+        if prefix_of(entry.name) in self._entries:
             names = (f"{entry.name}-{host.name}{f'-{number}' * (number > 1)}" for number in count(1))
             entry.notes.append(f"{host.title} calls it {entry.name}, but another server has that name.")
-            entry.name = next(name for name in names if prefix_of(name) not in prefixes)
-        self._entries[identity(entry.server)] = entry
+            entry.name = next(name for name in names if prefix_of(name) not in self._entries)
+        self._entries[prefix_of(entry.name)] = entry
+
+
+def _identities(entries: list[Entry]) -> dict[str, str]:
+    """Those that are on come first, and so are paired first."""
+    return {entry.name: identity(entry.server) for entry in sorted(entries, key=lambda entry: entry.server.disabled)}
 
 
 def find_servers(hosts: Iterable[Host], projects: Sequence[Path]) -> Findings:
@@ -77,11 +83,11 @@ def _search(host: Host, projects: Sequence[Path], findings: Findings) -> None:
     file = HostFile.read(host.file, host.section)
     if file.data is not None:
         # What `install` took out still counts, or a second `init` would find nothing.
-        findings.add(host, host.file, (Receipt.of(host) or Receipt()).put_back(file.content).servers)
-    own_settings = _project_settings(file) if host.name == "claude-code" else {}
+        findings.add(host, host.file, (Receipt.of(host) or Receipt()).all_servers(file.content))
+    own_settings = _project_settings(file, projects) if host.name == "claude-code" else {}
     for project in projects:
         settings = own_settings.pop(project, {})
-        off = [*(settings.get("disabledMcpServers") or ()), *(settings.get("disabledMcpjsonServers") or ())]
+        off = names_in(settings.get("disabledMcpServers")) + names_in(settings.get("disabledMcpjsonServers"))
         if isinstance(servers := settings.get("mcpServers"), dict) and servers:
             findings.add(host, host.file, servers, project, off)
         if host.project_file and (path := project / host.project_file).exists() and path != host.file:
@@ -93,15 +99,12 @@ def _search(host: Host, projects: Sequence[Path], findings: Findings) -> None:
             )
 
 
-def _project_settings(file: HostFile) -> dict[Path, Json]:
-    projects = file.content.loosely().get("projects") if isinstance(file.content, JsonText) else None
-    found = projects.items() if isinstance(projects, dict) else ()
-    return {Path(folder): settings for folder, settings in found if isinstance(settings, dict)}
-
-
-def _deny_rules(host: Host, project: Path | None) -> list[str]:
-    """Claude Code's rules name a tool by its server, so they would no longer match it behind the gateway."""
-    own = host.file.parent / ".claude" if host.file.parent == Path.home() else host.file.parent
-    files = [own / "settings.json", *(project.glob(".claude/settings*.json") if project else ())]
-    denied = (HostFile.read(file, "permissions").content.servers.get("deny") or () for file in files)
-    return [rule for rules in denied for rule in rules if isinstance(rule, str)]
+def _project_settings(file: HostFile, wanted: Sequence[Path]) -> dict[Path, Json]:
+    """Only the servers that are wanted are checked: a fault in another project must not stop the import."""
+    content, found = file.content, {}
+    if isinstance(content, JsonText) and isinstance(projects := content.loosely().get("projects"), dict):
+        for folder, settings in projects.items():
+            if isinstance(settings, dict):
+                checked = {"mcpServers": content.at("projects", folder, "mcpServers")} if Path(folder) in wanted else {}
+                found[Path(folder)] = settings | checked
+    return found

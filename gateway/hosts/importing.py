@@ -79,8 +79,10 @@ class Import:
             settings["auth"] = server.auth.model_dump(mode="json", exclude_unset=True) or "oauth"
         for key in sorted(server.model_fields_set & {"timeout_seconds", "start_timeout_seconds"}):
             settings[key] = getattr(server, key)
-        rules = dict.fromkeys(sorted(entry.allowed or ()), True) | dict.fromkeys(sorted(entry.denied), False)
-        if entry.allowed is not None or "*" in rules:
+        denials = entry.denials
+        rules = {tool: not denials.cover(tool) for tool in sorted(denials.allowed or ())}
+        rules |= dict.fromkeys(sorted(denials.denied), False)
+        if denials.allowed is not None or "*" in rules:
             settings["default_config"] = {"enabled": False}
         if "*" not in rules:
             settings["configs"] = {tool: {"enabled": is_enabled} for tool, is_enabled in rules.items()}

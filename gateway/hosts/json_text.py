@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +20,15 @@ from gateway.values import Json
 
 TOKENS = re.compile(rf"{jsonc.COMMENT}|,")
 """All that can stand between two members, besides space."""
+REST_OF_LINE = re.compile(r"[ \t]*(\r?\n)?")
+
+Splice = tuple[int, int, str]
+"""From where to where, and what stands there instead."""
+
+
+def names_in(value: Any) -> list[str]:
+    """Those of a host's list of names, whatever else was written there."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 @dataclass(frozen=True)
@@ -32,67 +43,104 @@ class JsonText:
         start = self._opening
         return {} if start is None else dict(self._value(json_nodes(self._plain, self.path, start)))
 
+    def at(self, *keys: str) -> Any:
+        """Any other part of the file, read as the servers are. None if it is not there."""
+        start = self._root if self.text.strip() else None
+        for key in keys:
+            members = jsonc.members(self._plain, start) if start is not None and self._plain[start] == "{" else ()
+            start = {member.key: member.value_start for member in members}.get(key)
+        return None if start is None else self._value(json_nodes(self._plain, self.path, start))
+
     def loosely(self) -> Json:
         """The whole file, without the checks that the servers get."""
         return dict(jsonc.DECODER.raw_decode(self._plain, self._root)[0]) if self.text.strip() else {}
 
+    def typed(self, name: str) -> Any:
+        """A server as it can be written again."""
+        return json.loads(self._plain[self._members[name].value_start : self._members[name].end])
+
     def source_of(self, name: str) -> str:
         """A server's entry, behind the comment that stands above it, if there is one."""
-        start = self._section_start
-        for member in jsonc.members(self._plain, start):
-            if member.key == name:
-                above = [token for token in TOKENS.findall(self.text, start, member.start) if token != ","]
-                return "\n".join([*above[-1:], self.text[member.start : member.end]])
-            start = member.end
-        raise KeyError(name)
+        member = self._members[name]
+        above = [token for token in TOKENS.findall(self.text, self._gap_starts[name], member.start) if token != ","]
+        return "\n".join([*above[-1:], self.text[member.start : member.end]])
 
-    def without(self, name: str) -> Self:
-        members = list(jsonc.members(self._plain, self._section_start))
-        index = [member.key for member in members].index(name)
-        member = members[index]
-        # A last entry without a comma of its own takes the one before it along.
-        comma = self._comma_after(member) or (self._comma_after(members[index - 1]) if index else None)
-        text, start, end = self.text, member.start, member.end
-        if comma:
-            text = text[:comma] + text[comma + 1 :]
-            start, end = (start - 1, end - 1) if comma < start else (start, end)
-        before, after = text[:start].rstrip(" \t"), text[end:]
-        if before.endswith("\n") and (rest_of_line := re.match(r"[ \t]*\r?\n", after)):
-            return replace(self, text=before + after[rest_of_line.end() :])
-        return replace(self, text=text[:start] + after.lstrip(" \t"))
+    def without(self, *names: str) -> Self:
+        gone = {name: self._members[name] for name in names if name in self._members}
+        cuts = [cut for member in gone.values() for cut in self._cuts(member)]
+        staying = [member for name, member in self._members.items() if name not in gone]
+        # Where the last entry had no comma, the one that is last now loses its own.
+        if staying and not all(map(self._comma_after, gone.values())) and (comma := self._comma_after(staying[-1])):
+            cuts.append((comma, comma + 1, ""))
+        return self._spliced(sorted(cuts))
 
     def with_entry(self, name: str, entry: Json) -> Self:
         source = json.dumps({name: entry}, indent=self._indent, ensure_ascii=False)[1:-1].strip()
-        return self.with_source(name, source.replace("\n", self._newline + self._indent))
+        return self.with_sources({name: source.replace("\n", self._newline + self._indent)})
 
-    def with_source(self, name: str, source: str) -> Self:
-        """Back under its comment if that is still there, else last."""
+    def with_sources(self, sources: Mapping[str, str]) -> Self:
+        """Each back under its comment if that is still there, else last."""
+        if not sources:
+            return self
         if not self.text.strip():
-            return replace(self, text="{}\n").with_source(name, source)
+            return replace(self, text="{}\n").with_sources(sources)
         if (start := self._opening) is None:
-            return self._insert(self._root, f'"{self.section}": {{}}', 1).with_source(name, source)
-        comment = found[0] if (found := re.match(jsonc.COMMENT, source)) else None
-        return self._insert(start, source.removeprefix(comment or "").lstrip(), 2, comment)
+            return self._insert(self._root, [f'"{self.section}": {{}}'], 1).with_sources(sources)
+        return self._insert(start, sources.values(), 2)
 
-    def _insert(self, start: int, source: str, level: int, below: str | None = None) -> Self:
-        members = list(jsonc.members(self._plain, start))
-        ends = [start + 1, *(member.end for member in members)]
-        tokens = (token for end in ends for token in TOKENS.finditer(self.text, end, jsonc.skip(self._plain, end)))
-        close = jsonc.skip(self._plain, ends[-1])
-        at = next((token.end() for token in tokens if token[0] == below), len(self.text[:close].rstrip()))
-        head, tail = self.text[:at], self.text[at:]
-        earlier = [member for member in members if member.end <= at]
-        comma = self._comma_after(earlier[-1]) if earlier else None
-        if earlier and not (comma and comma < at):
-            head = f"{head[: earlier[-1].end]},{head[earlier[-1].end :]}"
-        needs_comma = len(earlier) < len(members) and not (comma and comma > at)
-        closing = self._newline + self._indent * (level - 1) if at == close else ""
-        line = self._newline + self._indent * level + source + "," * needs_comma + closing
-        return replace(self, text=head + line + tail)
+    def _insert(self, start: int, sources: Iterable[str], level: int) -> Self:
+        ends = [start + 1, *(member.end for member in jsonc.members(self._plain, start))]
+        tokens = [token for end in ends for token in TOKENS.finditer(self.text, end, jsonc.skip(self._plain, end))]
+        places = {token[0]: token.end() for token in reversed(tokens)}
+        last = max(ends[-1:] + [token.end() for token in tokens])
+        margin = self._newline + self._indent * (level - 1)
+        items = [(end, "") for end in ends[1:]]
+        for source in sources:
+            comment = found[0] if (found := re.match(jsonc.COMMENT, source)) else ""
+            items.append((places.get(comment, last), margin + self._indent + source.removeprefix(comment).lstrip()))
+        # Two entries with no comma between them get one.
+        row = sorted(items + [(token.start(), ",") for token in tokens if token[0] == ","], key=lambda item: item[0])
+        splices = [
+            (at, at, text + "," * (following != ","))
+            for (at, text), (_, following) in pairwise([*row, (last, ",")])
+            if text != ","
+        ]
+        return self._spliced([*splices, (last, last, margin * (self.text[last] == "}"))])
+
+    def _cuts(self, member: Member) -> list[Splice]:
+        """The entry and its comma. If they are alone on their lines, those go too."""
+        start, end, comma = member.start, member.end, self._comma_after(member)
+        if comma == end:
+            end, comma = end + 1, None
+        indent = start
+        while self.text[indent - 1] in " \t":
+            indent -= 1
+        rest = REST_OF_LINE.match(self.text, end)
+        assert rest
+        is_alone = rest[1] and self.text[indent - 1] == "\n"
+        cut = (indent, rest.end(), "") if is_alone else (start, rest.end(), rest[1] or "")
+        return [cut, (comma, comma + 1, "")] if comma else [cut]
+
+    def _spliced(self, splices: list[Splice]) -> Self:
+        """All at once, because each new text has to be read again, and may be a hundred megabytes."""
+        pieces, done = [], 0
+        for start, end, text in splices:
+            pieces += [self.text[done:start], text]
+            done = end
+        return replace(self, text="".join([*pieces, self.text[done:]]))
 
     def _comma_after(self, member: Member) -> int | None:
         tokens = TOKENS.finditer(self.text, member.end, jsonc.skip(self._plain, member.end))
         return next((token.start() for token in tokens if token[0] == ","), None)
+
+    @cached_property
+    def _members(self) -> dict[str, Member]:
+        return {} if self._opening is None else {one.key: one for one in jsonc.members(self._plain, self._opening)}
+
+    @cached_property
+    def _gap_starts(self) -> dict[str, int]:
+        ends = (member.end for member in self._members.values())
+        return dict(zip(self._members, [self._opening or 0, *ends], strict=False))
 
     @cached_property
     def _opening(self) -> int | None:
@@ -122,10 +170,6 @@ class JsonText:
         if self._plain[start := jsonc.skip(self._plain)] != "{":
             raise self._error(start, "the file must hold one object, in { }.")
         return start
-
-    @property
-    def _section_start(self) -> int:
-        return self._opening or self._root
 
     @property
     def _indent(self) -> str:

@@ -1,44 +1,56 @@
 """What `install` did to a host's file, kept so that it can be undone."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import msgspec
 from platformdirs import user_state_path
 
+from gateway.config.hosts import Host
 from gateway.config.reading import read_bytes
 from gateway.errors import ToolsiftError
+from gateway.hosts.additions import Outline
 from gateway.hosts.files import HostText, write
-from gateway.hosts.known import Host
-from gateway.values import digest
+from gateway.values import Json, digest
+
+VERSION = 1
 
 
-class Receipt(msgspec.Struct):
-    version: int = 1
+class _Versioned(msgspec.Struct):
+    version: int = VERSION
+
+
+class Receipt(_Versioned):
     taken: dict[str, str] = {}
     """The text of each entry that was taken out."""
     backup: str | None = None
     """The file as it was before the first install. None if there was none."""
     written: str | None = None
     """The hash of what was last written, as long as nothing but `install` has changed the file."""
+    ours: Outline = {}
+    """The part of our entry that `install` wrote."""
 
     @classmethod
     def of(cls, host: Host) -> Self | None:
         if not (path := _path(host)).exists():
             return None
         try:
-            return msgspec.json.decode(read_bytes(path), type=cls)
+            if msgspec.json.decode(data := read_bytes(path), type=_Versioned).version > VERSION:
+                raise ToolsiftError(f"{path} was written by a newer toolsift. Upgrade this one, or use that one.")
+            return msgspec.json.decode(data, type=cls)
         except msgspec.MsgspecError:
             raise ToolsiftError(
                 f"{path} is damaged. Delete it. The backups beside {host.file} have its servers."
             ) from None
 
-    def put_back(self, content: HostText) -> HostText:
+    def missing_from(self, content: HostText) -> dict[str, str]:
         """A name that the user has given to another server since then stays theirs."""
-        for name, source in self.taken.items():
-            if name not in content.servers:
-                content = content.with_source(name, source)
-        return content
+        return {name: source for name, source in self.taken.items() if name not in content.servers}
+
+    def all_servers(self, content: HostText) -> Json:
+        """Those that were taken out, and those that are there."""
+        return replace(content, text="").with_sources(self.missing_from(content)).servers | content.servers
 
 
 def keep(host: Host, receipt: Receipt | None) -> None:
@@ -50,4 +62,4 @@ def keep(host: Host, receipt: Receipt | None) -> None:
 
 def _path(host: Host) -> Path:
     """Not in a config's `state_dir`: undoing must work when that config is gone."""
-    return user_state_path("toolsift") / "hosts" / f"{host.name}-{digest(str(host.file))[:8]}.json"
+    return user_state_path("toolsift", False) / "hosts" / f"{host.name}-{digest(str(host.file))[:8]}.json"

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,54 +39,78 @@ class TomlText:
             raise ConfigError(f"{self.path}: write each server as a table, [{self.section}.NAME].")
         return dict(_as_text(servers))
 
+    def typed(self, name: str) -> Any:
+        """A server as it can be written again."""
+        return self._typed[name]
+
     def source_of(self, name: str) -> str:
         """A server's tables, behind the comment that stands above them, if there is one."""
-        indexes = self._indexes_of(name)
+        indexes = self._indexes.get(name, [])
         own = [self._statements[index].text for index in indexes]
         source = "".join(own)
         if not source.lstrip().startswith("[") or replace(self, text=source).servers != {name: self.servers[name]}:
             # An inline or dotted definition depends on the table around it, so it comes back as a table.
             comments = (item.trivia.comment for text in own for key, item in tomlkit.parse(text).body if key)
-            source = self._source(name, self._parse(parse_float=tomlkit.value)[self.section][name])
+            source = self._source(name, self.typed(name))
             source += "".join(comment + self._newline for comment in comments if comment)
         above = self._statements[indexes[0] - 1].text if indexes and indexes[0] else ""
         return above * above.startswith("#") + source
 
-    def without(self, name: str) -> Self:
-        own = set(self._indexes_of(name))
-        if own and not self._statements[min(own) - 1].text.strip():
-            own.add(min(own) - 1)
-        return replace(self, text="".join(one.text for index, one in enumerate(self._statements) if index not in own))
+    def without(self, *names: str) -> Self:
+        runs = [self._indexes[name] for name in names if name in self._indexes]
+        gaps = {run[0] - 1 for run in runs if not self._statements[run[0] - 1].text.strip()}
+        gone = gaps.union(*runs)
+        return replace(self, text="".join(one.text for index, one in enumerate(self._statements) if index not in gone))
 
     def with_entry(self, name: str, entry: Json) -> Self:
-        return self.with_source(name, self._source(name, entry))
+        return self.with_sources({name: self._source(name, entry)})
 
-    def with_source(self, name: str, source: str) -> Self:
-        """Back under its comment if a table can stand there, else last."""
-        if source.startswith("#"):
-            comment, source = source.split("\n", 1)
-            head, found, tail = self.text.partition(f"{comment}\n")
-            is_remark = any(one.text == found for one in self._statements)
-            if is_remark and re.match(r"(\s*+#.*+)*+\s*+(\[|\Z)", tail):
-                return replace(self, text=head + found + source + self._newline * (source[-1] != "\n") + tail)
-        gap = self._newline * (1 if self.text.endswith("\n") else 2) if self.text else ""
+    def with_sources(self, sources: Mapping[str, str]) -> Self:
+        """Each back under its comment if a table can stand there, else last."""
+        texts, last = [one.text for one in self._statements], []
+        for source in sources.values():
+            comment = found[0] if (found := re.match(r"#.*\n", source)) else ""
+            tables = source.removeprefix(comment) + self._newline * (source[-1] != "\n")
+            if comment in self._places:
+                texts[self._places[comment]] += tables
+            else:
+                last.append(tables)
+        head = "".join(texts)
+        head += self._newline * bool(last and head and not head.endswith("\n"))
         try:
-            tomllib.loads(text := self.text + gap + source)
+            tomllib.loads(text := self._newline.join(filter(None, [head, *last])))
         except tomllib.TOMLDecodeError:
             raise ConfigError(
                 f"{self.path}: to add to it, each server must be a table, [{self.section}.NAME]."
             ) from None
         return replace(self, text=text)
 
-    def _indexes_of(self, name: str) -> list[int]:
-        """Of the server's statements, and of the comments and blank lines between two of them."""
-        indexes: list[int] = []
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """The remarks under which a table would take over no key of another."""
+        places, is_free = {}, True
+        for index, statement in reversed(list(enumerate(self._statements))):
+            if not statement.is_remark:
+                is_free = statement.text.lstrip().startswith("[")
+            elif is_free:
+                places[statement.text] = index
+        return places
+
+    @cached_property
+    def _indexes(self) -> dict[str | None, list[int]]:
+        """Of each server's statements, and of the comments and blank lines between two of them."""
+        indexes: dict[str | None, list[int]] = defaultdict(list)
         previous = -1
         for index, statement in enumerate(self._statements):
-            if statement.server == name:
-                indexes += range(previous + 1 if indexes[-1:] == [previous] else index, index + 1)
-            previous = previous if statement.is_remark else index
+            if not statement.is_remark:
+                own = indexes[statement.server]
+                own += range(previous + 1 if own[-1:] == [previous] else index, index + 1)
+                previous = index
         return indexes
+
+    @cached_property
+    def _typed(self) -> Json:
+        return dict(self._parse(parse_float=tomlkit.value)[self.section])
 
     @cached_property
     def _statements(self) -> list[Statement]:

@@ -177,7 +177,12 @@ def test_snippets_are_valid_and_can_be_copied(gateway, visit):
         "url": url,
         "headers": {"Authorization": "Bearer ${TOOLSIFT_TOKEN}"},
     }
-    assert tomllib.loads(copied("Codex"))["mcp_servers"]["toolsift"]["url"] == url
+    assert tomllib.loads(copied("Codex"))["mcp_servers"]["toolsift"] == {
+        "url": url,
+        "bearer_token_env_var": "TOOLSIFT_TOKEN",
+        "startup_timeout_sec": 60,
+        "tool_timeout_sec": 3600,
+    }
 
 
 def test_behind_a_prefix_without_scripts_nothing_else_is_fetched(gateway, visit):

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from gateway.cli import app
 from gateway.config import Caller, load_config
+from gateway.config.hosts import known_hosts
 from gateway.hosts.files import HostFile
-from gateway.hosts.known import known_hosts
 
 
 @dataclass

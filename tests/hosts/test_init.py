@@ -5,10 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gateway.config.hosts import known_hosts
+from gateway.config.servers import ServerConfig
 from gateway.errors import ConfigError
 from gateway.hosts.finding import find_servers
 from gateway.hosts.importing import Import
-from gateway.hosts.known import known_hosts
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,24 @@ def test_duplicates_merge_and_namesakes_do_not(home):
     }
     assert [server.disabled for server in home.imported().values()] == [False, True, False]
     assert home.imported()["files"].configs["rm"].enabled is False
+
+
+def test_entries_of_one_file_stay_apart(home):
+    notion = {"url": "https://example.com/mcp", "auth": "oauth"}
+    home.write("claude-code", {"work": notion, "home": notion})
+    home.write("cursor", {"private": notion | {"disabledTools": ["rm"]}, "work": notion})
+    report = home.report("init")
+    assert report["servers"] == {"work": ["Claude Code", "Cursor"], "home": ["Claude Code", "Cursor"]}
+    assert report["notes"] == ["home: Cursor calls it private."]
+    assert [list(server.configs) for server in home.imported().values()] == [[], ["rm"]]
+
+
+@pytest.mark.parametrize("hosts", [("cursor", "vscode"), ("vscode", "cursor")])
+def test_a_twin_that_is_off_narrows_nothing(home, hosts):
+    home.write(hosts[0], {"a": {"command": "x"}})
+    home.write(hosts[1], {"a": {"command": "x", "disabled": True, "enabled_tools": ["ls"], "timeout": 1}})
+    home.run("init")
+    assert home.imported()["a"].model_dump(exclude_defaults=True) == {"command": "x"}
 
 
 def test_each_hosts_own_keys_and_units(home, monkeypatch):
@@ -146,7 +165,11 @@ def test_a_value_that_vs_code_asks_for_gets_a_line_to_fill_in(home):
 def test_projects_are_left_alone_unless_named(home, monkeypatch):
     (project := home.path / "app").mkdir()
     monkeypatch.chdir(project)
-    own = {"mcpServers": {"db": {"command": "./db"}}, "disabledMcpjsonServers": ["team"]}
+    own = {
+        "mcpServers": {"db": {"command": "./db", "disabled": False, "args": [True]}},
+        "disabledMcpjsonServers": ["team"],
+    }
+    own["disabledMcpServers"] = True
     home.write("claude-code", json.dumps({"projects": {str(project): own}}))
     Path(".mcp.json").write_text('{"mcpServers": {"team": {"command": "x"}}}')
     Path(".vscode").mkdir()
@@ -156,6 +179,7 @@ def test_projects_are_left_alone_unless_named(home, monkeypatch):
     assert "--project" in report["notes"][0]
     home.run("init", "--force", "--project", ".")
     db, team, files = home.imported().values()
+    assert (db.disabled, db.args) == (False, ("true",))
     assert (db.cwd, team.disabled, files.args) == (str(project), True, (f"{project}/src",))
 
 
@@ -164,10 +188,29 @@ def test_toolsift_is_never_imported(home):
         "gateway": {"command": "uvx", "args": ["toolsift@1.0", "serve"]},
         "team": {"command": "C:\\bin\\toolsift.exe", "args": ["connect", "https://example.com"]},
         "toolsift": {"url": "https://example.com/mcp"},
+        "pinned": {"command": "uvx", "args": ["toolsift==0.1.0", "serve"]},
+        "odd": {"command": "toolsift serve", "args": 1},
         "files": {"command": "x", "args": ["/src/toolsift"]},
     }
     home.write("cursor", entries)
     assert list(home.report("init")["servers"]) == ["files"]
+
+
+@pytest.mark.parametrize(
+    ("words", "args"),
+    [
+        (["uvx", "toolsift==0.1.0", "serve", "-c", "my file"], ["serve", "-c", "my file"]),
+        (["uvx", "--from", "./toolsift", "toolsift[all]>=0.1", "connect"], ["connect"]),
+        (["sh", "-c", "cd ~; exec '/my tools/toolsift' serve -c 'my file'"], ["serve", "-c", "my file"]),
+        (["python", "-u", "-m", "gateway", "serve"], ["serve"]),
+        (["uv", "--directory", "/src/toolsift", "run", "other", "serve"], []),
+        (["not-toolsift", "serve"], []),
+        (["toolsift", "serve-me"], []),
+    ],
+)
+def test_what_a_command_line_passes_to_toolsift(words, args):
+    server = ServerConfig(command=words[0], args=words[1:])
+    assert (server.toolsift_args, server.runs_toolsift) == (args, "serve" in args)
 
 
 def test_a_second_init_loses_nothing(home):

@@ -1,14 +1,16 @@
 import json
+import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.config import jsonc
+from gateway.config.hosts import known_hosts
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.hosts import installing
 from gateway.hosts.json_text import JsonText
-from gateway.hosts.known import known_hosts
 from gateway.hosts.toml_text import TomlText
 
 A, B = {"command": "x", "args": ["a"]}, {"command": "x", "args": ["b"]}
@@ -106,7 +108,7 @@ def test_a_link_and_a_mode_survive(home, cursor):
 
 
 def test_a_file_that_changes_meanwhile_is_left_alone(home, cursor):
-    change = installing.install(known_hosts()["cursor"], A, lambda *_: None)
+    change = installing.install(known_hosts()["cursor"], A, lambda servers: {})
     home.write("cursor", {"c": A})
     with pytest.raises(ToolsiftError, match="has just changed"):
         change.apply()
@@ -132,6 +134,8 @@ def test_variables_of_the_shell_are_passed_on_or_pointed_out(home, monkeypatch):
         ("cursor", ["https://example.com/"], "https://example.com/mcp"),
         ("codex", ["https://example.com/tools", "--team", "a b"], "https://example.com/tools/teams/a%20b/mcp/full"),
         ("codex", ["https://example.com/mcp"], "https://example.com/mcp"),
+        ("cursor", ["https://example.com/mcp/full", "--team", "a"], "https://example.com/teams/a/mcp/full"),
+        ("cursor", ["https://example.com/teams/a", "--surface", "full"], "https://example.com/teams/a/mcp/full"),
     ],
 )
 def test_a_sidecars_address(home, host, options, url):
@@ -140,8 +144,107 @@ def test_a_sidecars_address(home, host, options, url):
 
 @pytest.mark.parametrize("url", ["", "example.com", "http://[", "http://a:b", "https://me:secret@example.com"])
 def test_a_bad_address_is_refused(home, cursor, url):
-    with pytest.raises(ConfigError, match="--url takes"):
+    with pytest.raises(ConfigError, match="gateway's address as in"):
         home.run("install", "cursor", "--url", url)
+
+
+def test_a_surface_that_contradicts_the_address_is_refused(home):
+    with pytest.raises(ConfigError, match="names the surface"):
+        home.run("install", "cursor", "--url", "https://example.com/mcp", "--surface", "full")
+
+
+@pytest.mark.parametrize(
+    ("denial", "rules", "stays"),
+    [
+        ('disabled_tools = ["rm"]', {}, True),
+        ('disabled_tools = ["rm"]', {"configs": {"rm": {"enabled": False}}}, False),
+        ('disabled_tools = ["rm"]', {"configs": {"gh_r*": {"enabled": False}}}, False),
+        ('disabled_tools = ["r*"]', {"configs": {"r*": {"enabled": False}, "gh_rm": {"enabled": True}}}, True),
+        ('enabled_tools = ["ls"]', {"configs": {"rm": {"enabled": False}}}, True),
+        ('enabled_tools = ["ls"]', {"default_config": {"enabled": False}, "configs": {"*s": {"enabled": True}}}, True),
+        (
+            'enabled_tools = ["ls"]',
+            {"default_config": {"enabled": False}, "configs": {"gh_ls": {"enabled": True}}},
+            False,
+        ),
+    ],
+)
+@pytest.mark.parametrize("layer", ["server", "team"])
+def test_a_server_stays_unless_the_gateway_denies_what_its_host_does(home, denial, rules, stays, layer):
+    home.write("codex", f'[mcp_servers.gh]\ncommand = "x"\nargs = ["a"]\n{denial}\n')
+    layers = {"server": {}, "team": {}, layer: rules}
+    content = {"servers": {"gh": A | layers["server"]}, "teams": {"t": {"servers": {"gh": layers["team"]}}}}
+    (config := home.path / "config.json").write_text(json.dumps(content))
+    report = home.report("install", "codex", "-c", config)
+    assert ("Codex denies" in report["kept"].get("gh", ""), report["removed"]) == (stays, [] if stays else ["gh"])
+
+
+def test_claude_codes_own_deny_rules_count(home):
+    home.write("claude-code", {"a": A, "b": B})
+    home.run("init")
+    (home.path / ".claude").mkdir()
+    (home.path / ".claude/settings.json").write_text('{"permissions": {"deny": ["mcp__a__rm", "Bash"]}}')
+    report = home.report("install", "claude-code")
+    assert (report["removed"], "`rm`" in report["kept"]["a"]) == (["b"], True)
+    home.run("init", "--force")
+    assert home.report("install", "claude-code")["removed"] == ["a"]
+
+
+def test_one_server_of_the_gateway_stands_in_for_one_entry(home, cursor):
+    home.write("cursor", {"second": A, "a": A})
+    assert home.report("install", "cursor")["removed"] == ["a"]
+    assert list(home.report("install", "cursor")["kept"]) == ["second"]
+
+
+def test_what_the_user_adds_to_our_entry_outlasts_an_install(home, cursor, monkeypatch):
+    def entry():
+        return tomllib.loads(home.file("codex").read_text())["mcp_servers"]["toolsift"]
+
+    monkeypatch.delenv("HF_HOME", raising=False)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    home.run("install", "codex")
+    text = home.file("codex").read_text().replace("= 60", '= 90.5\ndisabled_tools = ["a_rm"]\nrequired = true')
+    home.write("codex", text + 'HF_HOME = "/mine"\n[mcp_servers.toolsift.tools.a_ls]\nlimit = 3\n')
+    added = {"startup_timeout_sec": 90.5, "disabled_tools": ["a_rm"], "required": True, "tools": {"a_ls": {"limit": 3}}}
+    assert not home.report("install", "codex")["changed"]
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    home.run("install", "codex")
+    assert entry().items() >= added.items()
+    assert (entry()["env"]["HF_HOME"], entry()["env"].get("HF_HUB_OFFLINE")) == ("/mine", None)
+    assert "`env`" in home.report("install", "codex", "--url", "https://example.com", "--token-env", "T")["notes"][-1]
+    home.run("install", "codex", "--url", "https://example.com")
+    assert entry() == added | {"url": "https://example.com/mcp/full", "tool_timeout_sec": 3600}
+
+
+def test_the_users_header_does_not_follow_to_another_machine(home):
+    added = {"headers": {"X-Key": "secret"}, "disabled": False, "timeout": 5}
+    home.write("cursor", {"toolsift": {"url": "https://example.com/mcp"} | added})
+    home.run("install", "cursor", "--url", "https://example.com/mcp/full")
+    assert json.loads(home.file("cursor").read_text())["mcpServers"]["toolsift"].items() >= added.items()
+    home.run("install", "cursor", "--url", "https://example.org")
+    assert list(home.servers("cursor")["toolsift"]) == ["url", "disabled", "timeout"]
+
+
+def test_a_record_of_a_newer_version_is_refused(home, cursor):
+    home.run("install", "cursor")
+    next(home.path.rglob("hosts/cursor-*.json")).write_text('{"version": 2, "taken": []}')
+    with pytest.raises(ToolsiftError, match="newer toolsift"):
+        home.run("install", "cursor", "--undo")
+
+
+def test_more_servers_do_not_mean_more_readings_of_the_file(home, monkeypatch):
+    readings, strict = [], jsonc.strict
+    monkeypatch.setattr(jsonc, "strict", lambda text: readings.append("history" in text) or strict(text))
+
+    def cost(count):
+        readings.clear()
+        home.write("cursor", json.dumps({"history": [], "mcpServers": {f"s{number}": A for number in range(count)}}))
+        home.run("init", "--force")
+        assert len(home.report("install", "cursor")["removed"]) == count
+        home.run("install", "cursor", "--undo")
+        return sum(readings)
+
+    assert cost(2) == cost(20) > 0
 
 
 gaps = st.lists(st.sampled_from([" ", "\n", "\r\n", "\t", '// a, "b" }\n', "/* , */"]), max_size=3).map("".join)
@@ -157,13 +260,9 @@ def test_splicing_json_keeps_the_rest_whatever_the_layout(data):
     ending = data.draw(st.sampled_from(["", ","] if servers else [""])) + data.draw(gaps)
     original = content = JsonText(Path(), "s", f'{{"x": 1.0, "s": {{{",".join(members)}{ending}}}, "y": []}}')
     taken = {name: content.source_of(name) for name in servers if data.draw(st.booleans())}
-    for name in taken:
-        content = content.without(name)
-    content = content.with_entry("ours", A)
+    content = content.without(*taken).with_entry("ours", A)
     assert content.servers == {name: servers[name] for name in servers.keys() - taken} | {"ours": A}
-    content = content.without("ours")
-    for name, source in taken.items():
-        content = content.with_source(name, source)
+    content = content.without("ours").with_sources(taken)
     assert content.loosely() == original.loosely()
     assert [content.text.count(mark) for mark in ("// a", "/*")] == [
         original.text.count(mark) for mark in ("// a", "/*")
@@ -185,7 +284,7 @@ def test_splicing_toml_keeps_the_rest_whatever_the_layout(text):
     original = TomlText(Path(), "s", text)
     content = original.without("a").with_entry("ours", A)
     assert content.servers == {"b": {"x": "2"}, "ours": A}
-    assert content.without("ours").with_source("a", original.source_of("a")).servers == original.servers
+    assert content.without("ours").with_sources({"a": original.source_of("a")}).servers == original.servers
 
 
 def test_toml_that_cannot_be_spliced_is_refused(home):

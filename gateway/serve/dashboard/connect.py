@@ -3,14 +3,22 @@
 import json
 from shlex import join
 from typing import NamedTuple
-from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from gateway.address import Address
+from gateway.config.hosts import OWN_NAME, Host, known_hosts
 from gateway.serve.dashboard.visit import Visit
 
 VARIABLE = "TOOLSIFT_TOKEN"
+FILES = {
+    "claude-code": ".mcp.json",
+    "cursor": "~/.cursor/mcp.json",
+    "vscode": ".vscode/mcp.json",
+    "codex": "~/.codex/config.toml",
+}
+"""On the visitor's machine, whatever its system."""
 
 
 class Snippet(NamedTuple):
@@ -23,28 +31,26 @@ async def show(request: Request) -> Response:
     visit = Visit(request)
     config, team = visit.gateway.config, visit.team.caller.team
     base = (config.settings.public_url or f"{request.url.scheme}://{request.url.netloc}").rstrip("/")
-    if len(config.teams) > 1:
-        base += f"/teams/{quote(team, safe='')}"
-    needs_token = not request.state.gatekeeper.is_open
-    snippets = _snippets(base, needs_token)
-    return await visit.render("connect", base=base, snippets=snippets, variable=needs_token and VARIABLE)
+    address = Address(base, team if len(config.teams) > 1 else None)
+    variable = None if request.state.gatekeeper.is_open else VARIABLE
+    snippets = [_for_host(host, address, variable) for host in known_hosts().values()]
+    snippets.insert(1, _for_agents(address, variable))  # the two commands share a row
+    return await visit.render("connect", base=address.root, snippets=snippets, variable=variable)
 
 
-def _snippets(base: str, needs_token: bool) -> list[Snippet]:
-    search, full = f"{base}/mcp", f"{base}/mcp/full"
+def _for_host(host: Host, address: Address, variable: str | None) -> Snippet:
+    import tomlkit
 
-    def entry(section: str, variable: str, **settings: str) -> str:
-        headers = {"headers": {"Authorization": f"Bearer ${{{variable}}}"}} if needs_token else {}
-        return json.dumps({section: {"toolsift": settings | headers}}, indent=2)
+    url = address.mcp(host.surface)
+    if not host.takes_urls:
+        words = ["toolsift", "install", host.name, "--url", url, *(["--token-env", variable] if variable else [])]
+        return Snippet(host.title, "Run this, then restart the app.", join(words))
+    file = {host.section: {OWN_NAME: host.entry_to_reach(url, variable)}}
+    text = tomlkit.dumps(file).strip() if host.file.suffix == ".toml" else json.dumps(file, indent=2)
+    return Snippet(host.title, f"In {FILES[host.name]}.", text)
 
-    install = ["toolsift", "install", "claude-desktop", "--url", search, *["--token-env", VARIABLE] * needs_token]
-    codex = f"[mcp_servers.toolsift]\nurl = {json.dumps(full)}" + f'\nbearer_token_env_var = "{VARIABLE}"' * needs_token
-    curl = join(["curl", f"{base}/v1/anthropic/tools"]) + f' \\\n  -H "Authorization: Bearer ${VARIABLE}"' * needs_token
-    return [
-        Snippet("Claude Desktop", "Run this, then restart the app.", join(install)),
-        Snippet("Your own agent", "The tools for a request to the Claude API.", curl),
-        Snippet("Claude Code", "In .mcp.json.", entry("mcpServers", VARIABLE, type="http", url=full)),
-        Snippet("VS Code", "In .vscode/mcp.json.", entry("servers", f"env:{VARIABLE}", type="http", url=search)),
-        Snippet("Cursor", "In ~/.cursor/mcp.json.", entry("mcpServers", f"env:{VARIABLE}", url=search)),
-        Snippet("Codex", "In ~/.codex/config.toml.", codex),
-    ]
+
+def _for_agents(address: Address, variable: str | None) -> Snippet:
+    header = f' \\\n  -H "Authorization: Bearer ${variable}"' if variable else ""
+    curl = join(["curl", f"{address.root}/v1/anthropic/tools"]) + header
+    return Snippet("Your own agent", "The tools for a request to the Claude API.", curl)
