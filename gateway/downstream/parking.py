@@ -15,7 +15,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.methods import INPUT_REQUIRED_METHODS
 
-from gateway.downstream.origin import CAPABILITY_FOR, Origin
+from gateway.downstream.origin import CAPABILITY_FOR, Origin, nobody
 from gateway.downstream.session import QUESTION_SECONDS
 from gateway.values import Json
 
@@ -69,6 +69,7 @@ class ParkedCall:
             self.questions.pop(key, None)
 
     def _on_done(self, task: asyncio.Task[Json]) -> None:
+        self._origin.ask = nobody  # or the cycle would keep the result, however large, until the next collection
         self._news.set()
         if not task.cancelled():
             task.exception()  # the client may never come back for it

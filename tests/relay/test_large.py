@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+import psutil
 import pytest
 
 from tests.support.harness import TOOLSIFT, eventually, fake, json_of, served, stateless, text_of, write_config
@@ -99,3 +100,13 @@ def test_50_mb_and_10_mb_cross_stdio(tmp_path):
 def test_an_http_body_past_the_limit_is_refused(gateway):
     reply = gateway.post("tools/call", {"name": "a_echo", "arguments": {"text": "x" * 2**26}})
     assert (reply.status_code, "limit of 64 MB" in reply.text) == (413, True)
+
+
+def test_large_results_do_not_pile_up_in_memory(gateway):
+    def megabytes_after(calls):
+        for _ in range(calls):
+            assert len(text_of(gateway.call("a_big", {"size": 10**7}, capabilities={"elicitation": {}}))) == 10**7
+        return psutil.Process(gateway.process.pid).memory_info().rss / 1e6
+
+    before = megabytes_after(2)
+    assert megabytes_after(10) - before < 50
