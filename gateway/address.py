@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote, urlsplit
 from gateway.errors import ConfigError
 
 SURFACES = {"search": "/mcp", "full": "/mcp/full"}
-_PATH = re.compile(r"(?P<prefix>.*?)(/teams/(?P<team>[^/]+))?(?P<surface>/mcp(/full|/servers/[^/]+)?)?")
+_PATH = re.compile(r"(?P<prefix>.*?)(/teams/(?P<team>[^/]+))?(?P<surface>/mcp(/full|/servers/.+)?)?")
 
 
 class Address(NamedTuple):

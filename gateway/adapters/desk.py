@@ -15,7 +15,6 @@ from gateway.adapters.snapshot import Snapshot
 from gateway.adapters.toolset import Toolsets, team_address
 from gateway.adapters.turn import Turn
 from gateway.catalog import Catalog
-from gateway.config.secrets import Secrets
 from gateway.core import Gateway, Team
 from gateway.search import SearchRequest
 from gateway.search.replies import search_reply
@@ -37,10 +36,6 @@ class Desk:
     def __init__(self, gateway: Gateway, team: Team) -> None:
         self._gateway, self._team = gateway, team
         self._archive = _archives.get(gateway) or _archives.setdefault(gateway, Archive(gateway.state.data))
-
-    @property
-    def secrets(self) -> Secrets:
-        return self._gateway.secrets
 
     async def tools(self, options: Options, snapshot_id: str | None = None, partial: bool = True) -> Json:
         """What a new conversation sends; or, whatever the options, what the one with this snapshot has sent."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gateway.adapters.options import BadRequest, UnknownSnapshot
-from gateway.errors import ToolsiftError, Unavailable
+from gateway.errors import ConfigError, ToolsiftError, Unavailable
 from gateway.search import SearchError
 from gateway.values import Json
 
@@ -33,8 +33,7 @@ def failure_from(status: int, reply: Any) -> ToolsiftError:
         case {"error": {"message": message, "type": "unknown_snapshot"}}:
             return UnknownSnapshot(message)
         case {"error": {"message": message}}:
-            return (Unavailable if status >= 500 else ToolsiftError)(message)
+            pass
         case _:
-            return (Unavailable if status >= 500 else ToolsiftError)(
-                f"The answer (HTTP {status}) is not a toolsift gateway's. Check that it runs, and check the `url`."
-            )
+            message = f"The answer (HTTP {status}) is not a toolsift gateway's. Check that it runs, and the `url`."
+    return Unavailable(message) if status >= 500 else BadRequest(message) if status == 413 else ConfigError(message)

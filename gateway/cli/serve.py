@@ -58,7 +58,7 @@ def connect(
     team: TeamName = None,
     config: Annotated[Path | None, typer.Option("-c", "--config", hidden=True)] = None,
 ) -> None:
-    """Relay standard input and output to a gateway that runs elsewhere."""
+    """Relay stdio to a gateway that runs elsewhere."""
     from gateway.address import Address
     from gateway.config import Caller
 

@@ -45,7 +45,7 @@ def init(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a config with the servers of Claude Desktop, Claude Code, Cursor, VS Code and Codex."""
+    """Write a config with your hosts' servers. It reads Claude Desktop, Claude Code, Cursor, VS Code and Codex."""
     from gateway.config import config_path
     from gateway.config.hosts import known_hosts
     from gateway.hosts.finding import find_servers
@@ -109,7 +109,7 @@ def install(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Register toolsift with a host, in place of the servers that it fronts."""
+    """Register toolsift with a host. It takes the place of the servers that it fronts."""
     from gateway.address import SURFACES, Address
     from gateway.config.hosts import known_hosts
     from gateway.config.loading import variables_from_outside

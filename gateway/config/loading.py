@@ -192,7 +192,7 @@ class _Loader:
     def _is_this_gateway(self, server: ServerConfig) -> bool:
         if not server.runs_toolsift:
             return False
-        words = [part for word in server.args for part in word.split("=", 1)]
+        words = [part for word in server.toolsift_args for part in word.split("=", 1)]
         named = [word for flag, word in pairwise(words) if flag in ("-c", "--config")]
         file = next(iter(named), server.env.get("TOOLSIFT_CONFIG"))
         return file is None or os.path.realpath(beside_config(file)) == os.path.realpath(self.path)

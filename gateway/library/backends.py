@@ -32,8 +32,10 @@ async def in_process(file: str | Path | None, team: str | None) -> AsyncIterator
     from gateway.adapters.desk import Desk
     from gateway.config import Caller, load_config
     from gateway.core import Gateway
+    from gateway.logs import guard_logging
 
     config = await asyncio.to_thread(load_config, file)
+    guard_logging(config.secrets)
     caller = Caller(config.team_named(team))
     async with Gateway.open(config) as gateway:
         yield Desk(gateway, gateway.team(caller))

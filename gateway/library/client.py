@@ -24,7 +24,6 @@ from gateway.adapters.options import (
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.library.backends import Backend, in_process, over_http
 from gateway.library.kits import AsyncClaudeKit, AsyncOpenAIKit
-from gateway.logs import guard_logging
 from gateway.text import printable
 from gateway.values import Json
 
@@ -54,8 +53,6 @@ class AsyncToolsift:
 
     async def __aenter__(self) -> Self:
         self._opened = await self._stack.enter_async_context(self._open())
-        if secrets := getattr(self._opened, "secrets", None):  # the gateway is in this process
-            guard_logging(secrets)
         return self
 
     async def __aexit__(self, *_: object) -> None:
