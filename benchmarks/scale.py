@@ -101,11 +101,11 @@ async def blocking(folder: Path) -> None:
             )
             await asyncio.gather(*(other.call("search_tools", **asked) for _ in range(2)))
 
-    async def pass_large() -> None:
-        """In a process of its own, so that reading the result does not hold up the client that keeps time."""
-        fetch = await asyncio.create_subprocess_exec(sys.executable, "-m", __spec__.name, "--fetch", str(port))
-        if await fetch.wait():
-            raise RuntimeError("the large result failed")
+    async def fetch(what: str) -> None:
+        """In a process of its own, so that reading the reply does not hold up the client that keeps time."""
+        process = await asyncio.create_subprocess_exec(sys.executable, "-m", __spec__.name, "--fetch", what, str(port))
+        if await process.wait():
+            raise RuntimeError(f"the large {what} failed")
 
     servers, port = replayed(10_000, folder), free_port()
     async with running(toolsift(write_config(folder, servers | {"r": ECHO}), port=port), port) as gateway:
@@ -113,16 +113,20 @@ async def blocking(folder: Path) -> None:
         host = await gateway.host()
         await beside("nothing else runs", asyncio.sleep(3))
         await beside("searches run", search())
-        await beside("50 MB results pass", pass_large())
+        await beside("searches return 10,000 hits", fetch("search"))
+        await beside("50 MB results pass", fetch("result"))
         await beside("10,000 tools are indexed", rebuild())
 
 
-async def fetch_large(port: int) -> None:
+async def fetch_large(what: str, port: int) -> None:
     from benchmarks.driving import loadgen
 
     host = Host(loadgen.Http(port, "/mcp", [], loadgen.STATELESS), loadgen.STATELESS)
     for _ in range(3):
-        await host.call("time_convert_time", reply_bytes=50 * 10**6)
+        if what == "search":
+            await host.call("search_tools", pattern=".", limit=10_000)
+        else:
+            await host.call("time_convert_time", reply_bytes=50 * 10**6)
 
 
 async def teams(folder: Path) -> None:
@@ -204,7 +208,7 @@ PARTS = {part.__name__: part for part in (lists, messages, blocking, teams, clie
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--fetch"]:
-        sys.exit(asyncio.run(fetch_large(int(sys.argv[2]))))
+        sys.exit(asyncio.run(fetch_large(sys.argv[2], int(sys.argv[3]))))
     with TemporaryDirectory() as scratch:
         for chosen in sys.argv[1:] or PARTS:
             asyncio.run(PARTS[chosen](Path(scratch)))

@@ -1,14 +1,12 @@
 """The commands: parse, call the core, print. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import gc
-import os
 import sys
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
-from gateway.cli import catalog, demo, doctor, evaluate, export, insights, login, review, search, serve, setup
+from gateway.cli import catalog, demo, doctor, evaluate, export, insights, login, review, search, serve, setup, tuning
 from gateway.cli.output import complain
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.version import __version__
@@ -50,8 +48,7 @@ def _options(
 
 def run_command() -> None:
     """Exits with 0 for success, 1 for a failure, and 2 for a mistake in the command line or the config."""
-    gc.disable()  # imports make no garbage; `gateway_of` turns it on again
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
+    tuning.before_imports()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,7 +1,6 @@
 """Running a command's work: the event loop, signals, and a gateway that is always closed again."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from gateway.cli import tuning
 from gateway.cli.output import complain, console
 
 if TYPE_CHECKING:
@@ -37,12 +37,9 @@ def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = Fals
 
 
 def load(file: Path | None, content: dict[str, Any] | None = None) -> "Config":
-    from pydantic import BaseModel
-
     from gateway.config import load_config
 
-    # The SDK has 500 models, of which a run uses a few dozen. Only a command may choose this for the whole process.
-    BaseModel.model_config["defer_build"] = True
+    tuning.before_the_sdk()
     return load_config(file, content)
 
 
@@ -53,9 +50,7 @@ async def gateway_of(config: "Config", log_level: str | None = None) -> AsyncIte
 
     log = config.settings.log
     start_logging(config.secrets, log.model_copy(update={"level": log_level or log.level}))
-    gc.freeze()  # modules never become garbage, and would lengthen every pause of the collector
-    gc.set_threshold(50_000, 20, 100)  # catalogs are many small objects without cycles, in which it finds nothing
-    gc.enable()
+    tuning.before_serving()
     async with Gateway.open(config) as gateway:
         yield gateway
 

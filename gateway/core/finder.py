@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -14,12 +15,13 @@ from gateway.core.indexing import Indexer
 from gateway.embeddings.model import Model
 from gateway.search import Found, Hit, SearchError, SearchRequest
 from gateway.search.patterns import matching
+from gateway.search.query import Query
 from gateway.state import Store
 from gateway.tasks import Tasks, wait_for
 
 if TYPE_CHECKING:
     from gateway.search.index import Index
-    from gateway.search.meaning import Vectors
+    from gateway.search.meaning import Meaning, Vectors
 
 MAX_AT_ONCE = {"query": 256, "pattern": 16}
 GRACE_SECONDS = 1.0
@@ -100,17 +102,17 @@ class Finder:
         return catalog in self._prepared and self._prepared[catalog].is_pending
 
     async def find(self, catalog: Catalog, request: SearchRequest) -> Found:
-        shelf = request.shelf_in(catalog)
+        shelf, found = request.shelf_in(catalog), partial(Found.of, request, catalog)
         if request.query:
             with self._admitted("query"):
                 return await self._rank(catalog, request, request.query, shelf.server if shelf else None)
         shelves = [shelf] if shelf else list(catalog.shelves.values())
-        if request.pattern:
+        if pattern := request.pattern:
             with self._admitted("pattern"):
-                hits = await asyncio.wrap_future(self._pattern_threads.submit(matching, request.pattern, shelves))
-            return Found(request, catalog, tuple(hits[: request.limit]), len(hits))
-        tools = list((shelf or catalog).tools.values())
-        return Found(request, catalog, tuple(map(Hit, tools[: request.limit])), len(tools))
+                return await asyncio.wrap_future(
+                    self._pattern_threads.submit(lambda: found(matching(pattern, shelves)))
+                )
+        return await asyncio.to_thread(lambda: found([Hit(tool) for one in shelves for tool in one.tools.values()]))
 
     async def _rank(self, catalog: Catalog, request: SearchRequest, text: str, server: str | None) -> Found:
         self.prepare(catalog)
@@ -120,13 +122,15 @@ class Finder:
             await wait_for(prepared.wait_is_over, GRACE_SECONDS)
             prepared.wait_is_over.set()
         pending, vectors = (PENDING,) if prepared.is_pending else (), prepared.vectors
-        if model and vectors is not None:
-            query = await asyncio.to_thread(index.vocabulary.read, text)
-            meaning = await model.meaning(query, vectors)
-            hits = await asyncio.to_thread(index.search, query, request.limit, server, meaning)
-        else:
-            hits = await asyncio.to_thread(lambda: index.search(index.vocabulary.read(text), request.limit, server))
-        return Found(request, catalog, tuple(hits), len(hits), pending)
+
+        def ranked(query: Query, meaning: "Meaning | None" = None) -> Found:
+            found = Found.of(request, catalog, index.search(query, request.limit, server, meaning))
+            return replace(found, pending=pending)
+
+        if not model or vectors is None:
+            return await asyncio.to_thread(lambda: ranked(index.vocabulary.read(text)))
+        query = await asyncio.to_thread(index.vocabulary.read, text)
+        return await asyncio.to_thread(ranked, query, await model.meaning(query, vectors))
 
     def _stop_waiting(self) -> None:
         for prepared in self._prepared.values():

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,7 @@ def _session_of(model_file: Path) -> Any:
 def _checksum(file: Path) -> str:
     """In one piece: during a busy start, winning back the GIL after each part would take far longer."""
     try:
-        return hashlib.sha256(file.read_bytes()).hexdigest()
-    except OSError as error:
-        raise EncoderError(f"Cannot read {file}: {error.strerror}.") from None
+        with file.open("rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as content:
+            return hashlib.sha256(content).hexdigest()
+    except (OSError, ValueError) as error:
+        raise EncoderError(f"Cannot read {file}: {error}.") from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gateway.catalog import Tool
+from gateway.search.pacing import paced
 from gateway.search.schemas import without_prose
 from gateway.search.signatures import signature
 from gateway.values import Json, compact
@@ -34,7 +35,7 @@ def entries(tools: Sequence[Tool]) -> list[Json]:
         shown[rank] = fitting or brief
         if (room := room - len(compact(shown[rank]))) <= 0:
             break
-    return shown + [_entry(tool, _summary(tool.description, _GLIMPSE)) for tool in tools[WITH_SIGNATURES:]]
+    return shown + [_entry(tool, _summary(tool.description, _GLIMPSE)) for tool in paced(tools[WITH_SIGNATURES:])]
 
 
 def clip(text: str, length: int) -> str:

@@ -1,8 +1,8 @@
-"""What a search found, before it is put into any caller's format."""
+"""What a search found, for any kind of caller."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Self
 
 from gateway.catalog import Catalog, Tool
 from gateway.search.entries import entries
@@ -27,6 +27,8 @@ class Found:
     catalog: Catalog
     hits: tuple[Hit, ...]
     """The best first."""
+    entries: list[Json]
+    """The hits as a reply shows them."""
     total: int
     """How many tools a pattern or listing has before `limit` cuts it. For a query, the number of hits."""
     pending: tuple[str, ...] = ()
@@ -34,7 +36,7 @@ class Found:
     unavailable: Mapping[str, str] = field(default_factory=dict)
     """The reason for each server that is down."""
 
-    @cached_property
-    def entries(self) -> list[Json]:
-        """The hits as a reply shows them."""
-        return entries([hit.tool for hit in self.hits])
+    @classmethod
+    def of(cls, request: SearchRequest, catalog: Catalog, matches: Sequence[Hit]) -> Self:
+        hits = tuple(matches[: request.limit])
+        return cls(request, catalog, hits, entries([hit.tool for hit in hits]), len(matches))

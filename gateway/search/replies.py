@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from gateway.catalog import Catalog
 from gateway.search.entries import clip, whole_entry
 from gateway.search.found import Found
+from gateway.search.pacing import paced
 from gateway.search.request import MAX_LIMIT, SearchError
 from gateway.values import Json, compact, error_result, text_block
 
@@ -78,7 +79,7 @@ def _result(reply: Json) -> Json:
 
 
 def _paragraphs(reply: Json) -> Iterator[str]:
-    yield from map(_tool_text, reply["tools"])
+    yield from map(_tool_text, paced(reply["tools"]))
     for server, instructions in reply.get("instructions", {}).items():
         yield f"Instructions of {server}: {instructions}"
     for name, nearest in reply.get("unknown", {}).items():

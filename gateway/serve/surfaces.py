@@ -23,6 +23,7 @@ from gateway.serve import definitions
 from gateway.serve.acceptance import acceptable
 from gateway.serve.portability import portable
 from gateway.values import Json
+from gateway.wire.bulk import Bulky
 
 CAPABILITIES: Json = {
     "tools": {"listChanged": True},
@@ -31,6 +32,8 @@ CAPABILITIES: Json = {
     "completions": {},
     "logging": {},
 }
+MANY_HITS = 1000
+"""A reply with so many would hold up other calls, if it were made and written in one go."""
 _FOR_THE_CLIENT = (MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED)
 """Errors that a host acts on, and a model cannot."""
 
@@ -120,9 +123,11 @@ class SearchSurface(Surface):
 
     async def _search_tools(self, call: Call) -> Json:
         try:
-            return search_result(await self.team.search(SearchRequest.parse(call.arguments), client=call.origin.client))
+            found = await self.team.search(SearchRequest.parse(call.arguments), client=call.origin.client)
         except SearchError as error:
             return search_failure(error)
+        is_short = len(found.hits) < MANY_HITS
+        return search_result(found) if is_short else Bulky(await asyncio.to_thread(search_result, found))
 
     async def _describe_tools(self, call: Call) -> Json:
         names = unquoted(call.arguments.get("names", call.arguments.get("name")))

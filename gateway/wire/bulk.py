@@ -4,6 +4,8 @@ A thread would not help: the JSON library holds the GIL for as long as it works.
 """
 
 import asyncio
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -19,7 +21,7 @@ LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 
 class Bulky(dict[str, Any]):
-    """A result that came in a large message."""
+    """A large result."""
 
 
 async def decode_in_slices(data: bytearray) -> Any:
@@ -30,29 +32,30 @@ async def decode_in_slices(data: bytearray) -> Any:
         return decode(bytes(data))
 
 
-async def encode_in_slices(value: Any, levels: int = MAX_LEVELS) -> list[bytes]:
-    """Parts that join to what `encode` gives."""
+def encode_in_slices(value: Any, levels: int = MAX_LEVELS) -> Iterator[bytes]:
+    """Parts that join to what `encode` gives. Each is made when it is asked for."""
     if isinstance(value, str) and len(value) > SLICE:
-        parts = []
-        for start in range(0, len(value), SLICE):
-            parts.append(encode(value[start : start + SLICE])[1:-1])
-            await asyncio.sleep(0)
-        return [b'"', *parts, b'"']
-    if not levels or not isinstance(value, dict | list) or not value:
-        return [encode(value)]
-    parts = []
-    if len(value) > 100:  # many rows, which are taken to be small
-        for start in range(0, len(rows := list(value.items()) if isinstance(value, dict) else value), 1000):
-            parts += [b",", encode(type(value)(rows[start : start + 1000]))[1:-1]]
-            await asyncio.sleep(0)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            parts += [b",", encode(key) + b":", *await encode_in_slices(item, levels - 1)]
+        yield b'"'
+        yield from (encode(value[start : start + SLICE])[1:-1] for start in range(0, len(value), SLICE))
+        yield b'"'
+    elif levels and isinstance(value, dict | list) and value:
+        before = b"{" if isinstance(value, dict) else b"["
+        for member in _members(value, levels - 1):
+            yield before
+            yield from member
+            before = b","
+        yield b"}" if isinstance(value, dict) else b"]"
     else:
-        for item in value:
-            parts += [b",", *await encode_in_slices(item, levels - 1)]
-    opening, closing = (b"{", b"}") if isinstance(value, dict) else (b"[", b"]")
-    return [opening, *parts[1:], closing]
+        yield encode(value)
+
+
+def _members(value: dict[str, Any] | list[Any], levels: int) -> Iterator[Iterable[bytes]]:
+    if len(value) > 100:  # many rows, which are taken to be small
+        rows = list(value.items()) if isinstance(value, dict) else value
+        return ([encode(type(value)(rows[start : start + 1000]))[1:-1]] for start in range(0, len(rows), 1000))
+    if isinstance(value, dict):
+        return (chain([encode(key) + b":"], encode_in_slices(item, levels)) for key, item in value.items())
+    return (encode_in_slices(item, levels) for item in value)
 
 
 async def _decode(raw: Raw, levels: int) -> Any:

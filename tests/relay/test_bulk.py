@@ -24,4 +24,4 @@ def test_both_ways(value, ascii_only, indent):
     data = json.dumps({"result": value}, ensure_ascii=ascii_only, indent=indent).encode()
     whole = decode(data)
     assert asyncio.run(bulk.decode_in_slices(bytearray(data))) == whole
-    assert b"".join(asyncio.run(bulk.encode_in_slices(whole))) == encode(whole)
+    assert b"".join(bulk.encode_in_slices(whole)) == encode(whole)

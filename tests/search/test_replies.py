@@ -1,5 +1,7 @@
 """What a model is told."""
 
+from dataclasses import replace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,7 +21,8 @@ def forms(result):
 
 def reply_with(catalog, request=None, count=5, **more):
     hits = tuple(map(Hit, catalog.tools.values()))
-    return forms(search_result(Found(request or SearchRequest("any"), catalog, hits[:count], len(hits), **more)))
+    request = replace(request or SearchRequest("any"), limit=count or len(hits))
+    return forms(search_result(replace(Found.of(request, catalog, hits), **more)))
 
 
 def heavy(name, arguments=20):

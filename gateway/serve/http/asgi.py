@@ -12,6 +12,7 @@ from gateway.wire.bulk import Bulky, encode_in_slices
 from gateway.wire.codec import encode
 
 MAX_BODY_BYTES = 64 * 2**20
+CHUNK_BYTES = 2**14
 Header = tuple[bytes, bytes]
 
 
@@ -50,10 +51,21 @@ def replaying(body: bytes, receive: Receive) -> Receive:
 
 
 async def send_json(send: Send, status: int, message: Json, headers: Iterable[Header] = ()) -> None:
-    parts = await encode_in_slices(message) if type(message.get("result")) is Bulky else [encode(message)]
-    head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % sum(map(len, parts))), *headers]
+    head = [(b"content-type", b"application/json"), *headers]
+    if type(message.get("result")) is Bulky:
+        await send({"type": "http.response.start", "status": status, "headers": head})
+        return await _stream(send, encode_in_slices(message))
+    body = encode(message)
+    head.append((b"content-length", b"%d" % len(body)))
     await send({"type": "http.response.start", "status": status, "headers": head})
-    for part in parts[:-1]:
-        await send({"type": "http.response.body", "body": part, "more_body": True})
-        await asyncio.sleep(0)
-    await send({"type": "http.response.body", "body": parts[-1]})
+    return await send({"type": "http.response.body", "body": body})
+
+
+async def _stream(send: Send, parts: Iterable[bytes]) -> None:
+    unsent = b""
+    for part in parts:
+        if len(unsent := unsent + part) > CHUNK_BYTES:
+            await send({"type": "http.response.body", "body": unsent, "more_body": True})
+            await asyncio.sleep(0)
+            unsent = b""
+    await send({"type": "http.response.body", "body": unsent})
