@@ -181,7 +181,7 @@ class Pool:
 
     async def _load(self) -> None:
         for sealed in (await self._fleet.cache.get("lists", [digest(self.launch)])).values():
-            with suppress(InvalidToken, TypeError, msgspec.MsgspecError):
+            with suppress(InvalidToken, msgspec.MsgspecError):
                 cached = msgspec.json.decode(self._seal.decrypt(sealed), type=Known)
                 if self.known.listing is None:  # unless a call has started the server meanwhile
                     self.known = Known(cached.listing, cached.others or None, cached.read_at)

@@ -10,6 +10,7 @@ from pathlib import Path
 from gateway.config.search import SearchConfig
 from gateway.embeddings.encoder import EncoderError
 from gateway.state import Store
+from gateway.values import digest
 
 TOKENIZER = "tokenizer.json"
 SPACE = "models"
@@ -22,16 +23,18 @@ async def on_disk(settings: SearchConfig, cache: Store) -> Path | None:
             raise EncoderError(f"{folder} has no {name}. Check `search.model` and `search.model_file`.")
         return folder
     # The hub's client takes 40 ms to import, so its last answer is used for as long as that holds.
-    for known in (await cache.get(SPACE, [settings.model])).values():
+    key = digest([settings.model, *map(os.environ.get, ("HF_HOME", "HF_HUB_CACHE"))])
+    for known in (await cache.get(SPACE, [key])).values():
         if not _missing_in(folder := Path(os.fsdecode(known)), settings):
             return folder
     if found := await asyncio.to_thread(_in_hubs_cache, settings):
-        await cache.put(SPACE, {settings.model: bytes(found)})
+        await cache.put(SPACE, {key: bytes(found)})
     return found
 
 
 def _missing_in(folder: Path, settings: SearchConfig) -> str | None:
-    return next((name for name in (TOKENIZER, settings.model_file) if not (folder / name).is_file()), None)
+    names = TOKENIZER, settings.model_file
+    return next((name for name in names if not os.path.isfile(folder / name)), None)  # noqa: PTH113 - pathlib may raise
 
 
 def _in_hubs_cache(settings: SearchConfig) -> Path | None:

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+from zlib import crc32
 
 from gateway.state.store import StoreError
 
@@ -49,18 +50,18 @@ class SqliteStore:
     async def get(self, space: str, keys: Sequence[str]) -> dict[str, bytes]:
         def read(db: sqlite3.Connection) -> dict[str, bytes]:
             db.execute("BEGIN")  # all keys as of one moment
-            return _select(db, space, keys)
+            return self._select(db, space, keys)
 
         return await self._run(read, {})
 
     async def all(self, space: str) -> dict[str, bytes]:
-        return await self._run(lambda db: dict(db.execute(SELECT, (space, time.time()))), {})
+        return await self._run(lambda db: self._entries(db.execute(SELECT, (space, time.time()))), {})
 
     async def put(
         self, space: str, entries: Mapping[str, bytes], *, seconds: float | None = None, capacity: int | None = None
     ) -> None:
         def write(db: sqlite3.Connection) -> None:
-            _insert(db, space, entries, seconds)
+            self._insert(db, space, entries, seconds)
             if capacity is not None:
                 db.execute(EVICT, (space, capacity, len(entries)))
 
@@ -71,10 +72,10 @@ class SqliteStore:
     ) -> bool:
         def exchange(db: sqlite3.Connection) -> bool:
             db.execute("BEGIN IMMEDIATE")
-            if _select(db, space, [key]).get(key) != expected:
+            if self._select(db, space, [key]).get(key) != expected:
                 return False
             _remove(db, space, [key])
-            _insert(db, space, {} if value is None else {key: value}, seconds)
+            self._insert(db, space, {} if value is None else {key: value}, seconds)
             return True
 
         return await self._run(exchange, False)
@@ -85,6 +86,27 @@ class SqliteStore:
     async def aclose(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
         self._thread.shutdown()
+
+    def _select(self, db: sqlite3.Connection, space: str, keys: Sequence[str]) -> dict[str, bytes]:
+        query, now = f"{SELECT} AND key = ?", time.time()
+        return self._entries(row for key in keys for row in db.execute(query, (space, now, key)))
+
+    def _entries(self, rows: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
+        return {key: value for key, stored in rows if (value := self._unpacked(stored)) is not None}
+
+    def _insert(self, db: sqlite3.Connection, space: str, entries: Mapping[str, bytes], seconds: float | None) -> None:
+        expires = None if seconds is None else time.time() + seconds
+        db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
+        rows = ((space, key, expires, self._packed(value)) for key, value in entries.items())
+        db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+
+    @staticmethod
+    def _packed(value: bytes) -> bytes:
+        return value
+
+    @staticmethod
+    def _unpacked(stored: bytes) -> bytes | None:
+        return stored
 
     async def _run(self, work: Callable[[sqlite3.Connection], T], nothing: T) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work, nothing)
@@ -129,7 +151,19 @@ class SqliteStore:
 
 
 class SqliteCache(SqliteStore):
-    """A store whose content can be made again: a failure is a miss, and a damaged file is replaced."""
+    """A store whose content can be made again: a failure is a miss, and a damaged file is replaced.
+
+    SQLite notices no damage inside a value, so each ends in a checksum.
+    """
+
+    @staticmethod
+    def _packed(value: bytes) -> bytes:
+        return value + crc32(value).to_bytes(4)
+
+    @staticmethod
+    def _unpacked(stored: bytes) -> bytes | None:
+        is_whole = isinstance(stored, bytes) and crc32(value := stored[:-4]).to_bytes(4) == stored[-4:]
+        return value if is_whole else None
 
     def _failed(self, error: Exception) -> None:
         self._complain(f"Cannot use the cache {self.path}, so its content is made again: {error}")
@@ -137,18 +171,6 @@ class SqliteCache(SqliteStore):
             for suffix in ("", "-wal", "-shm"):
                 with suppress(OSError):
                     Path(f"{self.path}{suffix}").unlink()
-
-
-def _select(db: sqlite3.Connection, space: str, keys: Sequence[str]) -> dict[str, bytes]:
-    query, now = f"{SELECT} AND key = ?", time.time()
-    return dict(row for key in keys for row in db.execute(query, (space, now, key)))
-
-
-def _insert(db: sqlite3.Connection, space: str, entries: Mapping[str, bytes], seconds: float | None) -> None:
-    expires = None if seconds is None else time.time() + seconds
-    db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
-    rows = ((space, key, expires, value) for key, value in entries.items())
-    db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
 
 
 def _remove(db: sqlite3.Connection, space: str, keys: Sequence[str]) -> None:

@@ -156,7 +156,9 @@ def test_half_an_endpoint_is_a_mistake(tmp_path, search, advice):
 
 async def test_a_model_that_left_its_remembered_folder_is_found_again(tmp_path):
     folder, cache = Path(model_files()[0]).parent, SqliteCache(tmp_path / "cache.db")
-    await cache.put(files.SPACE, {SearchConfig().model: bytes(tmp_path)})
+    await files.on_disk(SearchConfig(), cache)
+    (key,) = await cache.all(files.SPACE)
+    await cache.put(files.SPACE, {key: bytes(tmp_path / ("long" * 100))})
     assert await files.on_disk(SearchConfig(), cache) == folder
     assert list((await cache.all(files.SPACE)).values()) == [bytes(folder)]
     await cache.aclose()

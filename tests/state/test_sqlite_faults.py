@@ -48,6 +48,16 @@ async def test_a_cache_misses_and_then_works_again(unusable, caplog):
     await cache.aclose()
 
 
+@pytest.mark.parametrize("damage", ["substr(value, 2)", "x''", "zeroblob(length(value))", "'text'", "7"])
+async def test_a_damaged_entry_of_a_cache_is_a_miss(tmp_path, damage):
+    cache = SqliteCache(tmp_path / "cache.sqlite")
+    await cache.put("space", {"hit": b"value", "spared": b"value"})
+    with closing(sqlite3.connect(cache.path)) as database, database:
+        database.execute(f"UPDATE entries SET value = {damage} WHERE key = 'hit'")
+    assert await cache.get("space", ["hit", "spared"]) == {"spared": b"value"}
+    await cache.aclose()
+
+
 async def test_data_stays_as_it_is_until_it_is_mended(unusable):
     path, healthy = unusable
     store, before = SqliteStore(path), path.read_bytes()
