@@ -13,11 +13,12 @@ from gateway.config.section import Mistake, Seconds
 
 TRANSPORTS = {"streamable-http": "http", "streamablehttp": "http", "streamable_http": "http", "local": "stdio"}
 OWN_PROGRAM = re.compile(
-    r"""(?: (?<![\w.-]) toolsift (?:\.exe|\.git)? (?:[@=<>~\[][^\s\0]{0,200})? ["']?  # as a path, or with a version
+    r"""(?: (?<![\w.-]) toolsift (?i:\.exe|\.cmd|\.bat|\.git)? (?:[@=<>~\[][^\s\0]{0,200})? ["']?
           | -m [\s\0]? gateway )
-        (?P<gap>[\s\0]++) (?=(?:serve|connect|demo)(?![\w-]))""",
+        (?P<gap>[\s\0]++) (?:--[\s\0]++)? (?=(?:serve|connect|demo)(?![\w-]))""",
     re.VERBOSE,
 )
+"""As a name, a path, or a package with a version; then one of the commands that serve."""
 
 
 def toolsift_args(words: Iterable[str]) -> list[str]:

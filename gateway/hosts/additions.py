@@ -1,5 +1,6 @@
 """What the user has added to our entry, such as a denial or a token. It outlasts the next `install`."""
 
+from itertools import pairwise
 from typing import Any
 
 from gateway.config.hosts import CODEX_TIMEOUTS
@@ -49,4 +50,7 @@ def _joined(key: str, entry: Json, theirs: Any) -> Any:
 
 
 def _origin(entry: Json) -> list[str]:
-    return str(entry.get("url", "")).split("/")[:3]
+    """Where the entry leads, by itself or through `toolsift connect URL`."""
+    args = entry["args"] if isinstance(entry.get("args"), list) else []
+    relayed_to = next((url for word, url in pairwise(args) if word == "connect"), None)
+    return ["connect" if relayed_to else "", *str(relayed_to or entry.get("url", "")).split("/")[:3]]

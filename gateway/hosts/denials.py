@@ -48,6 +48,9 @@ def deny_rules(host: Host, project: Path | None = None) -> list[str]:
 
 
 def denied_by(rules: Iterable[str], server: str) -> set[str]:
-    """A rule is `mcp__SERVER` or `mcp__SERVER__TOOL`."""
-    prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__"
-    return {rule[len(prefix) :] or "*" for rule in rules if f"{rule}__".startswith(prefix)}
+    """A rule is `mcp__SERVER` or `mcp__SERVER__TOOL`, and either part may be a glob."""
+    own = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}"
+    readings = (
+        (rule[: cut.start()], rule[cut.start() + 2 :]) for rule in rules for cut in re.finditer("(?=__)|$", rule)
+    )
+    return {tool or "*" for servers, tool in readings if fnmatchcase(own, servers)}

@@ -192,6 +192,7 @@ def test_an_entry_that_starts_this_gateway_is_skipped(load):
     servers = {
         "me": {"command": "/bin/toolsift", "args": ["serve", "-c", "toolsift.yaml"]},
         "me in a shell": {"command": "sh", "args": ["-c", "uvx toolsift==0.1.0 serve"]},
+        "me on Windows": {"command": "C:/bin/toolsift.EXE", "args": ["serve"]},
         "another": {"command": "/bin/toolsift", "args": ["serve", "--config=other.yaml"]},
     }
     assert list(load(json.dumps({"mcpServers": servers})).teams["default"].servers) == ["another"]

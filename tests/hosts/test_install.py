@@ -179,11 +179,12 @@ def test_a_server_stays_unless_the_gateway_denies_what_its_host_does(home, denia
     assert ("Codex denies" in report["kept"].get("gh", ""), report["removed"]) == (stays, [] if stays else ["gh"])
 
 
-def test_claude_codes_own_deny_rules_count(home):
+@pytest.mark.parametrize("rule", ["mcp__a__rm", "mcp__a*__rm"])
+def test_claude_codes_own_deny_rules_count(home, rule):
     home.write("claude-code", {"a": A, "b": B})
     home.run("init")
     (home.path / ".claude").mkdir()
-    (home.path / ".claude/settings.json").write_text('{"permissions": {"deny": ["mcp__a__rm", "Bash"]}}')
+    (home.path / ".claude/settings.json").write_text(json.dumps({"permissions": {"deny": [rule, "Bash"]}}))
     report = home.report("install", "claude-code")
     assert (report["removed"], "`rm`" in report["kept"]["a"]) == (["b"], True)
     home.run("init", "--force")
@@ -223,6 +224,15 @@ def test_the_users_header_does_not_follow_to_another_machine(home):
     assert json.loads(home.file("cursor").read_text())["mcpServers"]["toolsift"].items() >= added.items()
     home.run("install", "cursor", "--url", "https://example.org")
     assert list(home.servers("cursor")["toolsift"]) == ["url", "disabled", "timeout"]
+
+
+def test_the_users_variable_does_not_follow_a_relay_to_another_machine(home):
+    relay = {"command": "toolsift", "args": ["connect", "https://example.com/mcp"], "env": {"KEY": "secret"}}
+    home.write("claude-desktop", {"toolsift": relay})
+    home.run("install", "claude-desktop", "--url", "https://example.com")
+    assert "secret" in home.file("claude-desktop").read_text()
+    home.run("install", "claude-desktop", "--url", "https://example.org")
+    assert "secret" not in home.file("claude-desktop").read_text()
 
 
 def test_a_record_of_a_newer_version_is_refused(home, cursor):
