@@ -107,10 +107,14 @@ def _base64_in(block: Any) -> str | None:
 
 
 def _without(data: set[str], structured: Any) -> Any:
-    """Beside an image or a blob, structured content tends to hold the same base64, bare or as a data URL."""
-    if not data:
-        return structured
-    return with_texts(structured, lambda text: "[the data above]" if text.rpartition(",")[2] in data else text)
+    """Beside an image or a blob, structured content tends to hold the same base64: bare, or within some markup."""
+
+    def shortened(text: str) -> str:
+        for blob in data:
+            text = text.replace(blob, "[the data above]") if len(blob) > 20 else text
+        return text
+
+    return with_texts(structured, shortened) if data else structured
 
 
 def _adds_nothing(structured: Any, parts: list[Part], originals: list[Any]) -> bool:

@@ -36,4 +36,6 @@ def failure_from(status: int, reply: Any) -> ToolsiftError:
             pass
         case _:
             message = f"The answer (HTTP {status}) is not a toolsift gateway's. Check that it runs, and the `url`."
-    return Unavailable(message) if status >= 500 else BadRequest(message) if status == 413 else ConfigError(message)
+    if status >= 500 or status in (408, 429):
+        return Unavailable(message)
+    return BadRequest(message) if status == 413 else ConfigError(message)

@@ -26,12 +26,12 @@ class Known:
         return await once(catalog, (Known, *(shelf.digest for shelf in shelves)), lambda: Catalog.of(shelves, overview))
 
     def _shelves_in(self, catalog: Catalog) -> list[Shelf]:
-        """A server that was down all along stays, so that a search can say so."""
+        """A server that was down at first stays, without tools, since the model has heard of it."""
         prefixes = set(map(prefix_in, self.offers))
         return [
             self._known_on(shelf)
             for shelf in catalog.shelves.values()
-            if shelf.prefix in prefixes or (shelf.server in self.servers and not shelf.tools)
+            if shelf.prefix in prefixes or shelf.server in self.servers
         ]
 
     def _known_on(self, shelf: Shelf) -> Shelf:

@@ -146,7 +146,8 @@ class Server:
             short_lives = failed_starts = 0
             while True:
                 began = monotonic()
-                had_started = await self._live(self._first_attempt())
+                async with self._fleet.turns.take(self._call_waits) as end_turn:
+                    had_started = await self._live(self._first_attempt(), end_turn)
                 short_lives = 0 if had_started and monotonic() - began > STABLE_SECONDS else short_lives + 1
                 failed_starts = 0 if had_started else failed_starts + 1
                 if failed_starts:
@@ -181,22 +182,20 @@ class Server:
         is_sse = self.launch.type == "sse"
         return Attempt(self.launch, self._fleet.trees, self._sign_in, probe=not is_legacy, sse=is_sse)
 
-    async def _live(self, attempt: Attempt) -> bool:
+    async def _live(self, attempt: Attempt, on_start: Callable[[], object]) -> bool:
         """One life of the connection. False if it never got as far as serving."""
-        had_started, error = False, None
+        began, had_started, error = monotonic(), False, None
         try:
-            async with self._fleet.turns.take(self._call_waits) as end_turn:
-                began = monotonic()
-                with anyio.fail_after(self.launch.start_timeout_seconds) as deadline:
-                    async with attempt.connect(self._on_event) as session:
-                        listing = await session.listing()
-                        deadline.deadline, had_started, self.start_seconds = math.inf, True, monotonic() - began
-                        end_turn()
-                        await self._serve(session, listing)
+            with anyio.fail_after(self.launch.start_timeout_seconds) as deadline:
+                async with attempt.connect(self._on_event) as session:
+                    listing = await session.listing()
+                    deadline.deadline, had_started, self.start_seconds = math.inf, True, monotonic() - began
+                    on_start()
+                    await self._serve(session, listing)
         except Exception as caught:
             error = caught
         if error and (fallback := attempt.fallback(error)):
-            return await self._live(fallback)
+            return await self._live(fallback, on_start)
         self._note_end(attempt, error, had_started)
         return had_started
 

@@ -122,7 +122,7 @@ def test_a_call_that_was_cut_off_is_not_made(kit, local):
         ({"content": [IMAGE], "structuredContent": {"total": 42}}, ["image", "text"], '{"total":42}'),
         ({"content": [IMAGE], "structuredContent": {"content": [IMAGE]}}, ["image"], ""),
         ({"content": [IMAGE], "structuredContent": {"result": png(10)}}, ["image"], ""),
-        ({"content": [IMAGE], "structuredContent": {"n": 1, "src": f"data:,{png(10)}"}}, ["image", "text"], "above]"),
+        ({"content": [IMAGE], "structuredContent": {"n": 1, "src": f"![](,{png(10)})"}}, ["image", "text"], "above]"),
         ({"content": [IMAGE | {"mimeType": "image/jpeg"}]}, ["image"], ""),
         ({"content": [{"type": "image", "data": png(10)}], "isError": True}, ["text"], "image/png"),
         ({"content": [{"type": "image", "data": png(9000)}]}, ["text"], "too large"),
