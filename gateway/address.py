@@ -1,5 +1,6 @@
 """The address of a gateway that serves HTTP: `BASE[/teams/TEAM][SURFACE]`."""
 
+import os
 import re
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
@@ -7,7 +8,16 @@ from urllib.parse import quote, unquote, urlsplit
 from gateway.errors import ConfigError
 
 SURFACES = {"search": "/mcp", "full": "/mcp/full"}
-_PATH = re.compile(r"(?P<prefix>.*?)(/teams/(?P<team>[^/]+))?(?P<surface>/mcp(/full|/servers/.+)?)?")
+_PATH = re.compile(
+    r"""(?P<prefix>.*?) (/teams/(?P<team>[^/]+))?
+    ( (?P<surface>/mcp(/full|/servers/.+)?)
+    | /v1(/(anthropic|openai)/\w+|/toolset|/search|/openapi\.json)?
+    | (/mcp)?/sse | /healthz | /readyz | /metrics(/all)?
+    | (?(team)/[^/]+)  # a page; without a team before it, `/tools` may be a proxy's prefix
+    )?""",
+    re.VERBOSE,
+)
+_WORD_OF_A_NAME = re.compile(r"[A-Z]{0,20}[0-9]?|[A-Z0-9]{1,8}")
 
 
 class Address(NamedTuple):
@@ -33,6 +43,31 @@ class Address(NamedTuple):
 
     def mcp(self, default: str = SURFACES["search"]) -> str:
         return self.root + (self.surface or default)
+
+    @property
+    def server(self) -> str | None:
+        """The key or prefix of the one server that it leads to, if it leads to only one."""
+        return unquote((self.surface or "").partition("/mcp/servers/")[2]) or None
+
+    def root_for_all_servers(self) -> str:
+        """For what cannot keep to one server, and must not offer the others unasked."""
+        if self.server:
+            raise ConfigError(
+                f"The address names the one server {self.server!r}, but all of the team's would be used. "
+                f"Give {self.root}, or a team that has only that server."
+            )
+        return self.root
+
+
+def token_variable(name: str) -> str:
+    """Refuses what may be the token itself, and so does not repeat it."""
+    is_usual = all(map(_WORD_OF_A_NAME.fullmatch, name.split("_")))
+    if not (name.isascii() and name.isidentifier() and (is_usual or name in os.environ)):
+        raise ConfigError(
+            "--token-env takes the name of a variable, not the token: write WEB_TOKEN, without a $. "
+            "If that was a name, set the variable first."
+        )
+    return name
 
 
 def _split(url: str) -> tuple[str, str]:

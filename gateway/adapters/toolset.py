@@ -1,7 +1,8 @@
 """Entries for the Claude API's MCP connector, through which the API itself calls the gateway."""
 
 import re
-from urllib.parse import quote
+from ipaddress import ip_address
+from urllib.parse import quote, urlsplit
 
 from gateway.adapters.claude import check_count, hosted_search_tools
 from gateway.adapters.offers import Offers
@@ -28,12 +29,21 @@ def team_address(config: Config, team: str, url: str | None) -> str:
     if not url:
         raise BadRequest("Give the URL at which Anthropic reaches this gateway, or set `public_url`.")
     try:
-        root = Address.of(url, team).root
+        root = Address.of(url, team).root_for_all_servers()
     except ConfigError as error:
         raise BadRequest(f"This cannot be the connector's public URL. {error}") from None
     if not re.match(r"https:|http://(localhost|127\.0\.0\.1|\[::1\])[:/]", root):  # local, for a stand-in of the API
         raise BadRequest("The connector needs a public URL that starts with https://.")
     return root
+
+
+def is_public(url: str) -> bool:
+    """As far as the address itself tells."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith((".localhost", ".local", ".internal"))
 
 
 class Toolsets:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from gateway.cli.options import AsJson, ConfigFile, Partial, TeamName
+from gateway.cli.options import ConfigFile, Partial, TeamName
 from gateway.cli.output import complain, print_json
 from gateway.cli.running import gateway_of, load, run, started
+from gateway.errors import ConfigError
 
 if TYPE_CHECKING:
     from gateway.adapters.desk import Desk
@@ -20,11 +21,14 @@ app = typer.Typer(help="Print a team's tools in the form that a model API takes.
 Whole = Annotated[
     bool, typer.Option("--with-system", help="Print an object with `tools`, `system` and a `snapshot` id for REST.")
 ]
+AlwaysJson = Annotated[bool, typer.Option("--json", hidden=True)]
 
 
 @app.command()
 def toolset(
-    url: Annotated[str | None, typer.Option(help="The gateway's public address. Default: `public_url`.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="The gateway's public address. Default: `public_url`.")
+    ] = None,
     per_server: Annotated[bool, typer.Option("--per-server", help="One toolset for each server.")] = False,
     pin: Annotated[bool, typer.Option("--pin", help="Include the lists of tools, so they cannot change.")] = False,
     search: Annotated[Literal["bm25", "regex", "both"], typer.Option(help="Anthropic's search tool.")] = "bm25",
@@ -32,21 +36,27 @@ def toolset(
     config: ConfigFile = None,
     team: TeamName = None,
     partial: Partial = False,
-    as_json: AsJson = True,
+    as_json: AlwaysJson = True,
 ) -> None:
     """`mcp_servers` and `tools` for the Claude API's MCP connector."""
-    from gateway.adapters.options import ToolsetOptions
-    from gateway.adapters.toolset import TOKEN_PLACEHOLDER, team_address
+    from gateway.adapters.options import BadRequest, ToolsetOptions
+    from gateway.adapters.toolset import TOKEN_PLACEHOLDER, is_public, team_address
+    from gateway.address import Address
 
     loaded, options = load(config), ToolsetOptions(url, search, per_server, pin, partial)
-    name = loaded.team_named(team)
-    team_address(loaded, name, url)  # refuses before any server is started
+    name = loaded.team_named(Address.of(url, team).team if url else team)
+    try:
+        address = team_address(loaded, name, url)  # refuses before any server is started
+    except BadRequest as mistake:
+        raise ConfigError(str(mistake)) from None
     token = _token_of(loaded, name) if with_token else TOKEN_PLACEHOLDER
     toolsets = _at_desk(loaded, name, partial, lambda desk: desk.toolsets(options))
     for server in toolsets.request["mcp_servers"]:
         server["authorization_token"] = token
     _report(toolsets.left_out)
     print_json(toolsets.request)
+    if not is_public(address):
+        complain(f"Warning: Anthropic reaches only public https addresses, and {address} is not one.", "yellow")
     advice = "" if with_token else f", and a token of the team in place of {TOKEN_PLACEHOLDER}"
     complain(f"Send it with the header `anthropic-beta: {options.beta}`{advice}.", "dim")
 
@@ -61,7 +71,7 @@ def anthropic(
     config: ConfigFile = None,
     team: TeamName = None,
     partial: Partial = False,
-    as_json: AsJson = True,
+    as_json: AlwaysJson = True,
 ) -> None:
     """The `tools` array for the Claude API."""
     from gateway.adapters.options import ClaudeOptions
@@ -76,7 +86,7 @@ def openai(
     config: ConfigFile = None,
     team: TeamName = None,
     partial: Partial = False,
-    as_json: AsJson = True,
+    as_json: AlwaysJson = True,
 ) -> None:
     """The `tools` array for OpenAI's Responses API."""
     from gateway.adapters.options import OpenAIOptions

@@ -12,7 +12,7 @@ import msgspec
 from gateway.adapters.failures import failure_from
 from gateway.adapters.options import Api, Options, ToolsetOptions
 from gateway.address import Address
-from gateway.errors import ConfigError, Interrupted, Unavailable
+from gateway.errors import ConfigError, Interrupted, ToolsiftError, Unavailable
 from gateway.values import Json
 from gateway.wire.codec import decode, encode
 
@@ -43,7 +43,7 @@ async def in_process(file: str | Path | None, team: str | None) -> AsyncIterator
 
 @asynccontextmanager
 async def over_http(url: str, token: str | None, team: str | None) -> AsyncIterator[Backend]:
-    root = Address.of(url, team).root
+    root = Address.of(url, team).root_for_all_servers()
     if token and not (token.isascii() and token.strip().isprintable()):
         raise ConfigError("The `token` must be one line of ASCII.")
     headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
@@ -87,10 +87,20 @@ class _Sidecar:
             reply = decode(response.content)
         except ValueError:
             reply = None
-        if response.status_code in (401, 403):
-            cause = "refused this `token`" if "authorization" in self._http.headers else "needs a `token`"
-            said = failure_from(response.status_code, reply)
-            raise ConfigError(f"{where} {cause}. Pass one of your team's as `token=`. ({said})")
         if not response.is_success or not isinstance(reply, dict):
-            raise failure_from(response.status_code, reply)
+            raise _in_our_words(failure_from(response.status_code, reply), response)
         return reply
+
+
+def _in_our_words(said: ToolsiftError, response: httpx2.Response) -> ToolsiftError:
+    """The gateway speaks of paths and headers. The caller has `url=`, `token=` and `team=`."""
+    url = response.url.copy_with(query=None)
+    match response.status_code, said:
+        case 401 | 403, _:
+            cause = "refused this `token`" if "authorization" in response.request.headers else "needs a `token`"
+            return ConfigError(f"{url.netloc.decode()} {cause}. Pass one of your team's as `token=`. ({said})")
+        case 404, ConfigError():
+            return ConfigError(f"There is nothing at {url}. Pass the gateway's base address as `url=`. ({said})")
+        case 400, ConfigError() if str(said).startswith("Name a team"):
+            return ConfigError(f"The gateway has several teams for you. Pass one as `team=`. ({said})")
+    return said

@@ -51,6 +51,7 @@ def test_one_toolset(export):
         },
     ]
     assert "`dorp`" in done.stderr
+    assert "only public https" not in done.stderr
     assert "mcp-client-2025-11-20" in done.stderr
     assert "data-secret" not in done.stdout + done.stderr
 
@@ -73,6 +74,16 @@ def test_a_pinned_toolset_for_each_server(export):
 def test_a_toolset_is_refused(export, team, args, words):
     done = export("toolset", "--url", URL, *args, team=team)
     assert (bool(done.returncode), done.stdout, words in done.stderr) == (True, "", True), done.stderr
+
+
+@pytest.mark.parametrize(("path", "words"), [("/teams/open", "names the team"), ("/mcp/servers/db", "one server")])
+def test_an_address_that_does_not_fit_is_a_mistake(export, path, words):
+    done = export("toolset", "--url", URL + path)
+    assert (done.returncode, done.stdout, words in done.stderr) == (2, "", True), done.stderr
+
+
+def test_an_address_that_anthropic_cannot_reach_is_pointed_out(export):
+    assert "only public https" in export("toolset", "--url", "http://127.0.0.1:1").stderr
 
 
 @pytest.mark.parametrize("url", ["example.com", "http://example.com", "https://me:pw@example.com", "https://a.b/?c"])

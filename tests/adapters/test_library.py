@@ -8,7 +8,7 @@ import pytest
 
 from gateway import BadRequest, ConfigError, SearchError, Toolsift, ToolsiftError, Unavailable
 from tests.adapters.messages import uses
-from tests.support.harness import fake, is_alive, write_config
+from tests.support.harness import fake, is_alive, served, write_config
 
 GUEST = """
 import json, logging, signal, sys, threading
@@ -88,8 +88,20 @@ def test_mistakes_in_connecting_are_named(sidecar, api, tmp_path):
             ({"url": "localhost:8765"}, ConfigError, "as in http://"),
             ({"url": sidecar.url, "token": "wrong"}, ToolsiftError, "valid token"),
             ({"url": sidecar.url, "token": "web-secret", "team": "ops"}, ToolsiftError, "not for that team"),
+            ({"url": f"{sidecar.url}/mcp/servers/fake"}, ConfigError, "one server"),
+            ({"url": f"{sidecar.url}/oops", "token": "web-secret"}, ConfigError, "nothing at http.*/oops/v1/anthropic"),
             ({"url": api.url}, ToolsiftError, "not a toolsift gateway"),
             ({"url": f"http://127.0.0.1:{unused.getsockname()[1]}"}, Unavailable, "serve --http"),
         ]:
             with pytest.raises(kind, match=words), Toolsift(**arguments) as sift:
                 sift.anthropic()
+
+
+def test_a_token_of_several_teams_needs_one_named(tmp_path):
+    config = write_config(tmp_path, {}, teams={name: {"servers": [], "tokens": ["shared-secret"]} for name in "ab"})
+    with (
+        served(config) as gateway,
+        Toolsift(url=f"{gateway.url}/v1", token="shared-secret") as sift,
+        pytest.raises(ConfigError, match="`team=`"),
+    ):
+        sift.search("x")
