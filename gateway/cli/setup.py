@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shlex
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -22,24 +20,46 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-class HostName(StrEnum):
-    CLAUDE_DESKTOP = "claude-desktop"
-    CLAUDE_CODE = "claude-code"
-    CURSOR = "cursor"
-    VSCODE = "vscode"
-    CODEX = "codex"
-
-
+HOSTS = ("claude-desktop", "claude-code", "cursor", "vscode", "codex")
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be written, and write nothing.")]
+
+
+def _host(name: str) -> str:
+    if name not in HOSTS:
+        raise typer.BadParameter(f"{name!r} is not one of {', '.join(HOSTS)}.")
+    return name
 
 
 @app.command()
 def init(
-    config: ConfigFile = None,
-    only: Annotated[list[HostName] | None, typer.Option("--from", help="Read only this host. Repeatable.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            "-c",
+            "--config",
+            metavar="FILE",
+            help="The YAML file to write. Default: $TOOLSIFT_CONFIG, else toolsift.yaml in your config folder.",
+        ),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--from",
+            metavar="HOST",
+            parser=_host,
+            autocompletion=lambda: HOSTS,
+            help="Read only this host. Repeatable.",
+        ),
+    ] = None,
     projects: Annotated[
         list[Path] | None,
-        typer.Option("--project", exists=True, file_okay=False, help="Import this project's servers too. Repeatable."),
+        typer.Option(
+            "--project",
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            help="Import this project's servers too. Repeatable.",
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config, keeping a backup.")] = False,
     dry_run: DryRun = False,
@@ -71,17 +91,21 @@ def init(
         say(f"\n{draft.path} would hold:\n\n{draft.text}")
         return
     say(f"\nWrote {draft.path}", "green")
-    say(f"Secrets moved to {draft.env_file}: {len(draft.vault.values)}")
+    if draft.vault.values:
+        say(f"Secrets moved to {draft.env_file}: {len(draft.vault.values)}")
     for backup in backups:
         say(f"Backup: {backup}")
     option = f" -c {shlex.quote(str(draft.path))}" if config else ""
-    first = next((host.name for host, _, count in findings.files if count), "HOST")
+    first = next((host.name for host, *_, count in findings.files if count), "HOST")
     say(f"\nNext:\n  toolsift doctor{option}\n  toolsift install {first}{option}")
 
 
 def _show_findings(findings: "Findings", notes: list[str]) -> None:
-    for host, path, count in findings.files:
-        say(f"{host.title}: {count} server{'s' * (count != 1)} in {path}")
+    for host, path, project, count in findings.files:
+        say(
+            f"{host.title}: {count} server{'s' * (count != 1)} in {path}"
+            + (f", for the project {project}" if project else "")
+        )
     if findings.entries:
         say()
         rows = [(one.name, "disabled" * one.server.disabled, ", ".join(one.sources)) for one in findings.entries]
@@ -89,35 +113,48 @@ def _show_findings(findings: "Findings", notes: list[str]) -> None:
     else:
         say("Found no servers to import. Add yours under `servers:` in the config.")
     if notes:
-        say("\nTo know:", "bold")
+        say("\nNotes:", "bold")
     for note in notes:
         say(f"  {note}", "yellow")
 
 
 @app.command()
 def install(
-    host_name: Annotated[HostName, typer.Argument(metavar="HOST", help=f"One of {', '.join(HostName)}.")],
+    host_name: Annotated[
+        str,
+        typer.Argument(
+            metavar="HOST", callback=_host, autocompletion=lambda: HOSTS, help=f"One of {', '.join(HOSTS)}."
+        ),
+    ],
     config: ConfigFile = None,
     team: TeamName = None,
-    url: Annotated[str | None, typer.Option(help="Register a gateway that runs elsewhere, at this address.")] = None,
-    token_env: Annotated[str | None, typer.Option(help="With --url, the variable that holds your token.")] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Register a gateway that runs elsewhere, at this address."),
+    ] = None,
+    token_env: Annotated[
+        str | None, typer.Option(metavar="VAR", help="With --url, the variable that holds your token.")
+    ] = None,
     surface: Annotated[
         Literal["search", "full"] | None, typer.Option(help="Default: full for a host that searches by itself.")
     ] = None,
-    take: Annotated[list[str] | None, typer.Option(help="Take this server out of the host too. Repeatable.")] = None,
+    take: Annotated[
+        list[str] | None, typer.Option(metavar="SERVER", help="Take this server out of the host too. Repeatable.")
+    ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take toolsift out, and put the host's servers back.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Register toolsift with a host. It takes the place of the servers that it fronts."""
-    from gateway.address import SURFACES, Address
+    from gateway.address import SURFACES, Address, token_variable
     from gateway.config.hosts import known_hosts
     from gateway.config.loading import variables_from_outside
     from gateway.hosts import installing, registration
     from gateway.hosts.fronting import Fronting
 
-    if token_env and not (url and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", token_env)):
-        raise typer.BadParameter("give it with --url, and as the name of a variable.", param_hint="--token-env")
+    token_env = None if token_env is None else token_variable(token_env)
+    if token_env and not url:
+        raise typer.BadParameter("give it with --url.", param_hint="--token-env")
     host = known_hosts()[host_name]
     if undo:
         return _carry_out(installing.undo(host), {}, [], dry_run, as_json)
@@ -127,7 +164,7 @@ def install(
     judge: installing.Judge = _all_stay
     if config or address is None:
         loaded = load(config)
-        judge = Fronting(loaded, loaded.team_named(team), host).reasons_to_stay
+        judge = Fronting(loaded, loaded.team_named(team), host, address.server if address else None).reasons_to_stay
     if address:
         entry = registration.remote_entry(host, address, token_env)
         needed = [token_env] if token_env and host.takes_urls else []

@@ -20,10 +20,17 @@ class Denials:
     """Names or globs."""
     allowed: frozenset[str] | None = None
     """If given, every other tool is denied."""
+    sweeping: frozenset[str] = frozenset()
+    """Those of `denied` that were meant for many servers, so that this one may have no such tool."""
 
     def __or__(self, other: "Denials") -> "Denials":
         lists = [one.allowed for one in (self, other) if one.allowed is not None]
-        return Denials(self.denied | other.denied, frozenset.intersection(*lists) if lists else None)
+        allowed = frozenset.intersection(*lists) if lists else None
+        return Denials(self.denied | other.denied, allowed, self.sweeping | other.sweeping)
+
+    def key_for(self, tool: str) -> str:
+        """In `configs`, `nam[e]` fits what `name` does, but is not taken for a typo where it fits nothing."""
+        return re.sub(r"^([^\[]*)([^\W_])([_*?]*)$", r"\1[\2]\3", tool) if tool in self.sweeping else tool
 
     def cover(self, *spellings: str) -> bool:
         """Whether the tool that goes by one of these names is denied."""
@@ -47,10 +54,12 @@ def deny_rules(host: Host, project: Path | None = None) -> list[str]:
     return [rule for text in texts for rule in names_in(text.at("permissions", "deny"))]
 
 
-def denied_by(rules: Iterable[str], server: str) -> set[str]:
+def denied_by(rules: Iterable[str], server: str) -> Denials:
     """A rule is `mcp__SERVER` or `mcp__SERVER__TOOL`, and either part may be a glob."""
     own = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}"
     readings = (
         (rule[: cut.start()], rule[cut.start() + 2 :]) for rule in rules for cut in re.finditer("(?=__)|$", rule)
     )
-    return {tool or "*" for servers, tool in readings if fnmatchcase(own, servers)}
+    fitting = [(servers, tool or "*") for servers, tool in readings if fnmatchcase(own, servers)]
+    sweeping = frozenset(tool for servers, tool in fitting if servers != own)
+    return Denials(frozenset(tool for _, tool in fitting), sweeping=sweeping)

@@ -104,7 +104,7 @@ def convert(name: str, written: Any, host: Host, deny_rules: Iterable[str], proj
     notes = [f"`{key}` of {host.title} was not carried over." for key, value in rest.items() if value not in ([], {})]
     if server.url and not (server.headers or server.auth):
         notes.append(f"If you signed in to it in {host.title}, add `auth: oauth` and run `toolsift login`.")
-    denials = Denials(frozenset(denied | denied_by(deny_rules, name)), allowed)
+    denials = Denials(frozenset(denied), allowed) | denied_by(deny_rules, name)
     return Entry(name, server, [f"{host.title} in {project}" if project else host.title], denials, notes)
 
 

@@ -19,8 +19,8 @@ from gateway.values import Json
 
 @dataclass
 class Findings:
-    files: list[tuple[Host, Path, int]] = field(default_factory=list)
-    """Each with its number of servers."""
+    files: list[tuple[Host, Path, Path | None, int]] = field(default_factory=list)
+    """Each with its project, if any, and its number of servers."""
     left: list[str] = field(default_factory=list)
     """A sentence for each server that stays with its host."""
     _entries: dict[str, Entry] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Findings:
             for name, written in servers.items()
             if not is_toolsift(name, written) and (isinstance(written, dict) or not name.startswith(REMARKS))
         }
-        self.files.append((host, path, len(servers)))
+        self.files.append((host, path, project, len(servers)))
         rules, entries = deny_rules(host, project), []
         for name, written in servers.items():
             try:

@@ -4,6 +4,7 @@ from gateway.config import Caller, Config
 from gateway.config.hosts import Host
 from gateway.config.loading import environment_of
 from gateway.config.variables import Variables
+from gateway.errors import ConfigError
 from gateway.hosts.denials import deny_rules
 from gateway.hosts.entries import LAUNCH_KEYS, CannotCarry, Entry, convert, identity, is_toolsift, paired
 from gateway.values import Json
@@ -12,11 +13,17 @@ from gateway.values import Json
 class Fronting:
     """By what a server runs, not by its name: two servers called `files` may open different folders."""
 
-    def __init__(self, config: Config, team: str, host: Host) -> None:
+    def __init__(self, config: Config, team: str, host: Host, only: str | None = None) -> None:
+        """`only` is the key or prefix of a server, if the host is to reach no other."""
         self._config, self._team, self._host = config, team, host
         self._variables = Variables(environment_of(config.path))
         self._rules = deny_rules(host)
-        self._granted = {key: identity(config.settings.servers[key]) for key in config.teams[team].servers}
+        self._only, keys = only, list(config.teams[team].servers)
+        if only:
+            keys = [only] if only in keys else [key for key in keys if config.settings.prefix(key) == only]
+            if not keys:
+                raise ConfigError(f"The address names the server {only!r}, but the team `{team}` has no such server.")
+        self._granted = {key: identity(config.settings.servers[key]) for key in keys}
 
     def reasons_to_stay(self, servers: Json) -> dict[str, str]:
         """The servers that it does not name can be taken out."""
@@ -49,7 +56,7 @@ class Fronting:
             return "the gateway runs its like in place of another entry; --take takes it out all the same"
         if entry.name in self._granted:
             return "the gateway's server of that name differs; --take takes it out all the same"
-        return f"{self._config.path.name} does not run it"
+        return f"the address serves only `{self._only}`" if self._only else f"{self._config.path.name} does not run it"
 
     def _fault(self, entry: Entry, key: str) -> str | None:
         config = self._config

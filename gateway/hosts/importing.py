@@ -36,6 +36,10 @@ servers:
 
 class Import:
     def __init__(self, path: Path, entries: list[Entry]) -> None:
+        if os.path.isdir(path):  # noqa: PTH112 - never raises
+            raise ConfigError(f"{path} is a folder. Name the file to write, as in -c {path / 'toolsift.yaml'}.")
+        if path.suffix.lower() in (".json", ".jsonc", ".json5", ".toml", ".env"):
+            raise ConfigError(f"{path}: `init` writes YAML. Choose a name that ends in .yaml.")
         self.path, self.vault = path, Vault()
         self.env_file = self.path.with_name(f"{self.path.stem}.env")
         self.schema_file = self.path.with_name("toolsift.schema.json")
@@ -50,8 +54,6 @@ class Import:
 
     def save(self) -> list[Path]:
         """Returns the backups of the files that it replaced."""
-        if self.env_file == self.path:
-            raise ConfigError(f"{self.path}: that is the name of its env file. Choose one that ends in .yaml.")
         backups = [back_up(path) for path in self.files_in_the_way]
         lines = [f"# The secrets of {printable(self.path.name)}. A variable of the same name in the environment wins."]
         lines += [*self.vault.lines(), *(f"# {name}=" for name in self.inputs)]
@@ -67,6 +69,10 @@ class Import:
 
     def _section(self, entry: Entry) -> str:
         comments = [f"From {', '.join(dict.fromkeys(entry.sources))}.", *entry.notes]
+        if any(entry.denials.key_for(tool) != tool for tool in entry.denials.denied):
+            comments.append(
+                "A key like nam[e] is from a rule for many servers. The brackets let it match no tool here."
+            )
         lines = [*(f"# {printable(comment)}" for comment in comments), *_lines({entry.name: self._settings(entry)})]
         return "".join(f"  {line}\n" for line in lines)
 
@@ -81,7 +87,7 @@ class Import:
             settings[key] = getattr(server, key)
         denials = entry.denials
         rules = {tool: not denials.cover(tool) for tool in sorted(denials.allowed or ())}
-        rules |= dict.fromkeys(sorted(denials.denied), False)
+        rules |= {denials.key_for(tool): False for tool in sorted(denials.denied)}
         if denials.allowed is not None or "*" in rules:
             settings["default_config"] = {"enabled": False}
         if "*" not in rules:

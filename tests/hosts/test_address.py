@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from gateway.address import Address
+from gateway.address import Address, token_variable
 from gateway.cli import app
 from gateway.errors import ConfigError
 
@@ -32,3 +32,23 @@ def test_connect_refuses_a_bad_address_without_repeating_it(url):
     with pytest.raises(ConfigError, match="address as in") as error:
         CliRunner().invoke(app, ["connect", url], catch_exceptions=False)
     assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("team", [None, "web"])
+@pytest.mark.parametrize("base", ["https://example.com", "https://example.com/v1/tools"])
+def test_the_gateways_other_paths_are_no_part_of_its_base(base, team):
+    pages = ["/search", "/tools"] if team else []
+    for path in ("/v1", "/v1/search", "/v1/openai/tool_results", "/sse", "/healthz", *pages):
+        assert Address.of(Address(base, team).root + path) == (base, team, None)
+    assert Address.of(f"{base}/v1/mcp").base == f"{base}/v1"
+
+
+def test_a_token_is_not_taken_for_the_name_of_its_variable(home, monkeypatch):
+    monkeypatch.setenv("myToken", "secret")
+    for name in ("T", "WEB_TOKEN", "K8S_TOKEN_2", "myToken"):
+        assert token_variable(name) == name
+    for token in ("ab12" * 16, "AB12" * 8, "ghp_" + "aB1" * 12, "web-secret", "12AB"):
+        with pytest.raises(ConfigError, match="not the token") as error:
+            home.run("install", "codex", "--url", "https://example.com", "--token-env", token)
+        assert token not in str(error.value)
+    assert not home.file("codex").exists()

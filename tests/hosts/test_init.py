@@ -244,3 +244,17 @@ def test_a_broken_host_file_is_named_and_untouched(home, host, text, fault):
     with pytest.raises(ConfigError, match=fault):
         home.run("install", host)
     assert home.file(host).read_text() == text
+
+
+@pytest.mark.parametrize(("name", "words"), [("", "is a folder"), ("new.json", "writes YAML"), ("a.env", "YAML")])
+def test_what_cannot_be_a_yaml_file_is_refused(home, name, words):
+    with pytest.raises(ConfigError, match=words):
+        home.run("init", "-c", home.path / name, "--force")
+    assert not list(home.path.iterdir())
+
+
+def test_the_output_names_the_project_and_no_secrets_if_none_moved(home):
+    (project := home.path / "shop").mkdir()
+    home.write("claude-code", json.dumps({"projects": {str(project): {"mcpServers": {"a": {"command": "x"}}}}}))
+    shown = home.run("init", "--project", project)
+    assert (f"for the project {project}" in shown, "Secrets" in shown) == (True, False)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gateway.catalog.policy import resolve, unmatched_keys
 from gateway.config import jsonc
 from gateway.config.hosts import known_hosts
 from gateway.errors import ConfigError, ToolsiftError
@@ -189,6 +190,27 @@ def test_claude_codes_own_deny_rules_count(home, rule):
     assert (report["removed"], "`rm`" in report["kept"]["a"]) == (["b"], True)
     home.run("init", "--force")
     assert home.report("install", "claude-code")["removed"] == ["a"]
+
+
+def test_a_deny_rule_for_many_servers_is_no_typo_under_any(home):
+    home.write("claude-code", {"a": A, "b": B})
+    (home.path / ".claude").mkdir()
+    rules = ["mcp__*__git_commit", "mcp__*__drop_*"]
+    (home.path / ".claude/settings.json").write_text(json.dumps({"permissions": {"deny": rules}}))
+    home.run("init")
+    server = home.imported()["a"]
+    assert unmatched_keys(server, "a", {"ls": "a_ls"}) == []
+    tools = resolve([server], "a", {name: f"a_{name}" for name in ("git_commit", "git_commits", "drop_all")})
+    assert [name for name, rule in tools.items() if rule.enabled] == ["git_commits"]
+    assert home.report("install", "claude-code")["removed"] == ["a", "b"]
+
+
+def test_the_address_of_one_server_takes_out_no_other(home, cursor):
+    command = "install", "cursor", "-c", home.config, "--url"
+    with pytest.raises(ConfigError, match="no such server"):
+        home.run(*command, "https://example.com/mcp/servers/c")
+    report = home.report(*command, "https://example.com/mcp/servers/b")
+    assert (report["removed"], report["kept"]) == (["b"], {"a": "the address serves only `b`"})
 
 
 def test_one_server_of_the_gateway_stands_in_for_one_entry(home, cursor):
