@@ -45,7 +45,8 @@ class Desk:
         else:
             snapshot = await self._recall(options.api, snapshot_id)
         sent = snapshot.sent
-        unavailable = dict.fromkeys(self._team.starting, "it is still starting") | self._team.unavailable
+        away = dict.fromkeys(self._team.starting, "it is still starting") | self._team.unavailable
+        unavailable = {server: reason for server, reason in away.items() if server in sent.servers}
         report = {"left_out": sent.left_out, "unavailable": unavailable}
         return {"tools": sent.tools, "system": sent.system, "snapshot": snapshot_id, **report}
 

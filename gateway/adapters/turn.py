@@ -65,7 +65,8 @@ class Turn:
 
     async def search(self, given: Any) -> Hits:
         """A hit is a tool that the conversation knows and that the team may still use."""
-        catalog = await self.known.part_of(await self.team.catalog())
+        links = (link for key, link in self.team.links.items() if key in self.known.servers)
+        catalog = await self.known.part_of(await self.team.catalog(waiting_for=links))
         try:
             found = await self.team.search(SearchRequest.parse(_as_object(given) or {}), catalog, self._client)
         except SearchError as error:

@@ -99,6 +99,7 @@ async def test_a_search_and_its_record_know_nothing_that_came_later(tmp_path):
         servers = {"a": later, "big": later, "down": {"command": "no-such-command"}}
         gateway.reconfigure(load_config(write_config(tmp_path, servers)))
         await team.complete_catalog(partial=True)
+        assert (await desk.tools(ClaudeOptions(), snapshot))["unavailable"] == {}
         gateway.services.observers.append(records.append)
 
         async def search(**arguments):
