@@ -94,8 +94,10 @@ class Catalog:
         )
 
         def closeness(candidate: str) -> float:
-            return max(fuzz.ratio(wanted, candidate), fuzz.ratio(wanted, self.tools[candidate].own_name))
+            spellings = candidate, self.tools[candidate].own_name
+            in_any_order = (fuzz.token_sort_ratio(wanted, one, processor=utils.default_process) for one in spellings)
+            return max(*(fuzz.ratio(wanted, one) for one in spellings), 0.95 * max(in_any_order))
 
         namesakes = [tool.name for tool in self.tools.values() if tool.own_name == wanted]
         candidates = dict.fromkeys([*namesakes, *(candidate for candidate, _, _ in scored)])
-        return sorted(candidates, key=closeness, reverse=True)[:limit]
+        return sorted((one for one in candidates if closeness(one) >= 60), key=closeness, reverse=True)[:limit]

@@ -55,4 +55,10 @@ def run_command() -> None:
         app(prog_name="toolsift")
     except ToolsiftError as error:
         complain(str(error))
-        sys.exit(2 if isinstance(error, ConfigError) else 1)
+        sys.exit(2 if _is_mistake(error) else 1)
+
+
+def _is_mistake(error: ToolsiftError) -> bool:
+    from gateway.search import SearchError
+
+    return isinstance(error, ConfigError) or (isinstance(error, SearchError) and error.code == "invalid_tool_input")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def tools(
     config: ConfigFile = None,
     team: TeamName = None,
-    server: Annotated[str | None, typer.Option(help="Only this server's tools.")] = None,
+    server: Annotated[str | None, typer.Option(metavar="KEY", help="Only this server's tools.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List a team's tools. Exits with 1 if a server is unavailable."""
@@ -46,7 +46,7 @@ def tools(
 
 
 def call(
-    name: Annotated[str, typer.Argument(help="The tool's namespaced name.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The tool's namespaced name.")],
     arguments: Annotated[str, typer.Argument(metavar="JSON", help="Its arguments; - reads them from stdin.")] = "{}",
     config: ConfigFile = None,
     team: TeamName = None,

@@ -30,7 +30,7 @@ STEPS: list[tuple[str, str, dict[str, Any] | None]] = [
 
 def demo(
     serve: Annotated[bool, typer.Option("--serve", help="Keep serving afterwards, with the dashboard.")] = False,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port for --serve.")] = 8765,
+    port: Annotated[int, typer.Option(metavar="P", min=1, max=65535, help="The port for --serve.")] = 8765,
 ) -> None:
     """Try toolsift on 251 real tools, with no account. It shows a search, a call and the tokens saved."""
     from platformdirs import user_cache_path

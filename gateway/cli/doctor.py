@@ -9,7 +9,7 @@ import typer
 
 from gateway.cli.options import AsJson, ConfigFile
 from gateway.cli.output import console, print_json, print_table, say
-from gateway.cli.running import gateway_of, load, run
+from gateway.cli.running import NO_SERVERS, gateway_of, load, run
 from gateway.text import last_lines
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ CODEX_MAX_TOOLS = 2048
 @app.command()
 def doctor(
     config: ConfigFile = None,
-    team: Annotated[str | None, typer.Option(help="Check only this team's servers.")] = None,
+    team: Annotated[str | None, typer.Option(metavar="NAME", help="Check only this team's servers.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 for warnings too.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -48,6 +48,7 @@ def doctor(
     state_error, checkups = run(work)
     levels = Counter(finding.level for checkup in checkups for finding in checkup.findings)
     levels["error"] += state_error is not None
+    levels["warning"] += not loaded.settings.servers
     is_ok = not (levels["error"] or (strict and levels["warning"]))
     unchecked = [key for key in loaded.settings.servers if key not in {checkup.server for checkup in checkups}]
     if as_json:
@@ -55,6 +56,8 @@ def doctor(
         print_json(whole | {"servers": to_builtins(checkups), "unchecked": unchecked})
     else:
         say(f"{loaded.path} is valid.")
+        if not loaded.settings.servers:
+            say(f"warning: {NO_SERVERS}", STYLES["warning"])
         if state_error:
             say(f"error: {state_error}", STYLES["error"])
         for name in teams:

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    queries: Annotated[Path, typer.Argument(help='JSON Lines: {"query": "...", "relevant": ["tool_name"]}')],
-    min_hit1: Annotated[float, typer.Option(min=0, max=1, help="Exit with 1 below this hit@1.")] = 0,
-    min_hit5: Annotated[float, typer.Option(min=0, max=1, help="Exit with 1 below this hit@5.")] = 0,
-    misses: Annotated[int, typer.Option(min=0, help="How many of the worst misses to show.")] = 10,
+    queries: Annotated[
+        Path, typer.Argument(metavar="FILE", help='JSON Lines: {"query": "...", "relevant": ["tool_name"]}')
+    ],
+    min_hit1: Annotated[float, typer.Option(metavar="X", min=0, max=1, help="Exit with 1 below this hit@1.")] = 0,
+    min_hit5: Annotated[float, typer.Option(metavar="X", min=0, max=1, help="Exit with 1 below this hit@5.")] = 0,
+    misses: Annotated[int, typer.Option(metavar="N", min=0, help="How many of the worst misses to show.")] = 10,
     config: ConfigFile = None,
     team: TeamName = None,
     as_json: AsJson = False,

@@ -22,7 +22,10 @@ def insights(
     config: ConfigFile = None,
     team: TeamName = None,
     days: Annotated[
-        int | None, typer.Option(min=1, help="How many days to look back, today included. Default: all that are kept.")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="How many days to look back, today included. Default: all that are kept."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

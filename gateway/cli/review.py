@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def review(
-    names: Annotated[list[str] | None, typer.Argument(help="Only these servers, tools or change ids.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="Only these servers, tools or change ids.")
+    ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Accept the changes that are shown.")] = False,
     config: ConfigFile = None,
     team: TeamName = None,

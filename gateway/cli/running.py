@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gateway.core import Gateway, Team
 
 T = TypeVar("T")
+NO_SERVERS = "There are no servers. Add some under `servers`, or gather your hosts' with `toolsift init`."
 
 
 def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = False) -> T:
@@ -73,6 +74,8 @@ async def started(team: "Team", partial: bool = True) -> "Catalog":
     """The team's catalog once every server has started or failed. Shows progress, then what is amiss."""
     await _show_progress(team)
     catalog = await team.complete_catalog(partial)
+    if not team.links:
+        complain(NO_SERVERS, "yellow")
     for key, link in team.links.items():
         if link.failure:
             complain(f"{key} is unavailable: {link.failure}", "yellow")

@@ -19,8 +19,10 @@ def serve(
         bool, typer.Option("--full", help="On stdio, list every tool instead of the search tools.")
     ] = False,
     http: Annotated[bool, typer.Option("--http", help="Serve every team over HTTP instead of one on stdio.")] = False,
-    host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")] = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port to listen on. Default: 8765.")] = None,
+    host: Annotated[str | None, typer.Option(metavar="H", help="The address to listen on. Default: 127.0.0.1.")] = None,
+    port: Annotated[
+        int | None, typer.Option(metavar="P", min=0, max=65535, help="The port to listen on. Default: 8765.")
+    ] = None,
 ) -> None:
     """Serve MCP on standard input and output, or over HTTP."""
     if http and (full or team):
@@ -53,17 +55,19 @@ def serve(
 
 
 def connect(
-    url: Annotated[str, typer.Argument(help="A running gateway's address, or one of its MCP paths.")],
-    token_env: Annotated[str | None, typer.Option(help="The variable that holds your bearer token.")] = None,
+    url: Annotated[str, typer.Argument(metavar="URL", help="A running gateway's address, or one of its MCP paths.")],
+    token_env: Annotated[
+        str | None, typer.Option(metavar="VAR", help="The variable that holds your bearer token.")
+    ] = None,
     team: TeamName = None,
     config: Annotated[Path | None, typer.Option("-c", "--config", hidden=True)] = None,
 ) -> None:
     """Relay stdio to a gateway that runs elsewhere."""
-    from gateway.address import Address
+    from gateway.address import Address, token_variable
     from gateway.config import Caller
 
     address = Address.of(url, team)
-    if token_env and not os.environ.get(token_env):
+    if token_env is not None and not os.environ.get(token_variable(token_env)):
         raise ConfigError(f"The variable {token_env} is not set. Put your token in it.")
     # The far gateway is this one's only server, so reconnecting and both protocol eras come with it.
     far = address.base.split("/")[2]

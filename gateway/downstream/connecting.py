@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ from gateway.downstream.trees import Trees
 from gateway.errors import CallError
 from gateway.text import last_lines, printable
 from gateway.values import Json
+from gateway.wire.codec import decode
 from gateway.wire.dispatcher import Params
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ class Attempt:
             advice = ". Check its credentials" if response.status_code in (401, 403) else ""
             if not self._sign_in and "resource_metadata" in response.headers.get("www-authenticate", ""):
                 advice += ", or give it `auth: oauth` to sign in"
-            return f"it answered HTTP {response.status_code} {response.reason_phrase}{advice}"
+            return f"it answered HTTP {response.status_code} {response.reason_phrase}{_words_in(response)}{advice}"
         if isinstance(cause, TimeoutError):
             return f"it was not ready within {self.launch.start_timeout_seconds:g} s (`start_timeout_seconds`)"
         if isinstance(network := (cause and cause.__cause__) or cause, httpx2.HTTPError | httpx2.InvalidURL):
@@ -153,6 +154,14 @@ class Attempt:
 
 def _root(error: BaseException) -> BaseException:
     return _root(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _words_in(refusal: httpx2.Response) -> str:
+    with suppress(httpx2.ResponseNotRead, ValueError):
+        match decode(refusal.content):
+            case {"error": {"message": str(message)}}:
+                return f" (“{message}”)"
+    return ""
 
 
 def _in_words(error: BaseException) -> str:

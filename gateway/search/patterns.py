@@ -48,7 +48,7 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
     try:
         return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
-        raise SearchError(f"`pattern` is not a regular expression: {error}. For plain words, use `query`.") from None
+        raise SearchError(f"The pattern is not a regular expression: {error}. Put \\ before a literal sign.") from None
 
 
 def _hit(pattern: regex.Pattern[str], tool: Tool, arguments: str, deadline: float) -> Hit | None:

@@ -41,7 +41,10 @@ def test_a_glob_of_own_names_does_not_open_a_server_of_that_name():
 
 
 def test_keys_that_match_nothing_are_known():
-    assert shelf({"configs": {"dorp": OFF, "get_*": OFF}}).unmatched_keys == ("dorp",)
+    assert shelf({"configs": {"dorp": OFF, "get_*": OFF, "gte_*": OFF, "r[m]": OFF}}).unmatched_keys == (
+        "dorp",
+        "gte_*",
+    )
 
 
 rule = st.fixed_dictionaries({}, optional={"enabled": st.booleans(), "defer_loading": st.booleans()})

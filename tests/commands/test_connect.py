@@ -35,7 +35,7 @@ async def test_a_wrong_token_or_team_is_named_as_the_cause(tmp_path):
         async with stdio_client(
             "connect", f"{gateway.url}/mcp", "--team", "blue", "--token-env", "T", env={"T": "red-token"}
         ) as client:
-            with pytest.raises(MCPError, match="HTTP 403"):
+            with pytest.raises(MCPError, match=r"HTTP 403.*not for that team"):
                 await client.list_tools()
         for token, cause in (("wrong", "refused this `token`"), (None, "needs a `token`")):
             with pytest.raises(ConfigError, match=cause):

@@ -52,6 +52,7 @@ def test_odd_names_on_many_pages_each_reach_their_own_tool(gateway):
 
 
 def test_an_unknown_name_gets_the_nearest_ones(gateway):
+    assert "Did you" not in text_of(gateway.call("call_tool", {"name": "calendar_add_weekly_meeting"}))
     result = gateway.call("call_tool", {"name": "a_ecko"})
     assert result["isError"]
     assert "Did you mean a_echo" in text_of(result)

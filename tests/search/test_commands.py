@@ -43,10 +43,12 @@ def test_json_is_what_a_model_gets(config):
     assert reply["tool_references"] == [{"type": "tool_reference", "tool_name": "app_get_user_data"}]
 
 
-@pytest.mark.parametrize(("arguments", "words"), [(["zxqv"], "Servers: app"), (["(abc", "--regex"], "missing )")])
-def test_no_result_is_a_failure_with_a_reason(config, arguments, words):
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"), [(["zxqv"], 1, "Servers: app"), (["(abc", "--regex"], 2, "missing )")]
+)
+def test_no_result_is_a_failure_with_a_reason(config, arguments, code, words):
     searched = toolsift("search", *arguments, "-c", config)
-    assert (searched.returncode, searched.stdout) == (1, "")
+    assert (searched.returncode, searched.stdout) == (code, "")
     assert words in searched.stderr
 
 

@@ -77,7 +77,8 @@ class Gatekeeper:
         """A team that is not the caller's looks the same as one that does not exist. Raises `Unproven`."""
         callers = (await self.check(authorization)).callers
         if team is None and len(callers) > 1:
-            raise HTTPException(400, f"Name a team: begin the path with /teams/{callers[0].team}.")
+            paths = " or ".join(f"/teams/{caller.team}" for caller in callers[:10])
+            raise HTTPException(400, f"Name a team: begin the path with {paths}.")
         for caller in callers:
             if team in (None, caller.team):
                 return caller
