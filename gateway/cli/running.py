@@ -26,6 +26,8 @@ def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = Fals
     """A signal cancels the work, which unwinds. With `until_signal`, that is its normal end."""
     import anyio
 
+    tuning.import_sdk()
+
     async def main() -> T:
         with anyio.CancelScope() as scope:
             for name in ("SIGINT", "SIGTERM", "SIGHUP"):
@@ -40,7 +42,6 @@ def run(work: Callable[[], Coroutine[Any, Any, T]], *, until_signal: bool = Fals
 def load(file: Path | None, content: dict[str, Any] | None = None) -> "Config":
     from gateway.config import load_config
 
-    tuning.before_the_sdk()
     return load_config(file, content)
 
 

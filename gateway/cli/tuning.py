@@ -3,6 +3,9 @@
 import gc
 import os
 import sys
+from importlib import import_module
+from types import UnionType
+from typing import Any
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -10,13 +13,23 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 def before_imports() -> None:
     gc.disable()  # imports make no garbage
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin beside the start
 
 
-def before_the_sdk() -> None:
-    """It has 500 models, of which a run uses a few dozen."""
-    from pydantic import BaseModel
+def import_sdk() -> None:
+    """With its validators built on first use: it has 500 models and unions of them, and a run needs a few dozen."""
+    from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+    def build_later(adapter: TypeAdapter[Any], kind: Any, **options: Any) -> None:
+        later: dict[str, Any] = {"config": ConfigDict(defer_build=True)} if isinstance(kind, UnionType) else {}
+        build(adapter, kind, **later | options)
 
     BaseModel.model_config["defer_build"] = True
+    build, TypeAdapter.__init__ = TypeAdapter.__init__, build_later  # type: ignore[method-assign, assignment]
+    try:
+        import_module("mcp")
+    finally:
+        TypeAdapter.__init__ = build  # type: ignore[method-assign]
 
 
 def before_serving() -> None:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
-from zlib import crc32
+from zlib import adler32
 
 from gateway.state.store import StoreError
 
@@ -158,11 +158,11 @@ class SqliteCache(SqliteStore):
 
     @staticmethod
     def _packed(value: bytes) -> bytes:
-        return value + crc32(value).to_bytes(4)
+        return value + adler32(value).to_bytes(4)
 
     @staticmethod
     def _unpacked(stored: bytes) -> bytes | None:
-        is_whole = isinstance(stored, bytes) and crc32(value := stored[:-4]).to_bytes(4) == stored[-4:]
+        is_whole = isinstance(stored, bytes) and adler32(value := stored[:-4]).to_bytes(4) == stored[-4:]
         return value if is_whole else None
 
     def _failed(self, error: Exception) -> None:
