@@ -30,9 +30,10 @@ SCHEMA = f"""
 SELECT = "SELECT key, value FROM entries WHERE space = ? AND (expires IS NULL OR expires > ?)"
 EVICT = """
     DELETE FROM entries WHERE rowid IN (
-        SELECT rowid FROM (
-            SELECT rowid, sum(length(value)) OVER newest_first AS held, row_number() OVER newest_first AS place
-            FROM entries WHERE space = ? WINDOW newest_first AS (ORDER BY rowid DESC)
+        SELECT id FROM (
+            SELECT id, sum(size) OVER newest_first AS held, row_number() OVER newest_first AS place
+            FROM (SELECT rowid AS id, length(value) AS size FROM entries WHERE space = ?)  -- or it copies each value
+            WINDOW newest_first AS (ORDER BY id DESC)
         ) WHERE held > ? AND place > ?
     )
 """
