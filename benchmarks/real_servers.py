@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import peers
 from benchmarks.catalogs import SHARED
-from benchmarks.driving import Json, report, running, toolsift, write_config
+from benchmarks.driving import TOOLSIFT, Json, report, running, toolsift, write_config
 
 LEFT_OUT = ("gitlab", "mongodb", "chrome-devtools", "firecrawl", "supabase")
 """To make 20. FastMCP rejects gitlab's list, and the others are among the heaviest, which would flatter toolsift."""
@@ -25,7 +25,8 @@ def real_servers(folder: Path) -> Json:
         start = next(index for index, word in enumerate(words) if word in ("npx", "uvx"))
         env = dict(word.split("=", 1) for word in words[:start]) | {"npm_config_prefer_offline": "true"}
         env |= {name: os.environ[name] for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS") if name in os.environ}
-        servers[name] = {"command": words[start], "args": words[start + 1 :], "env": env}
+        command = str(Path(TOOLSIFT).with_name("uvx")) if words[start] == "uvx" else "npx"  # FastMCP brings none
+        servers[name] = {"command": command, "args": words[start + 1 :], "env": env}
     return servers
 
 

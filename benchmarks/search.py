@@ -3,7 +3,7 @@
     python -m benchmarks.search [--sizes 558 10000] [--state-dir DIR]
 
 Prints a JSON line for each gateway and size. A first start fills its caches. Then the gateways take turns, so that a
-change in the machine's load falls on all alike: in each round, each is started anew and gets a share of the queries.
+change in the machine's load falls on all alike: in each round, each is started anew and then searched.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from stdio_client import Client, connect
 
 QUERIES = SHARED / "retrieval/real-servers/queries.jsonl"
 PROBE, ANSWER = "show the working tree status", "git_status"
-ROUNDS = 5
+ROUNDS = 7
 
 
 def search(client: Client, query: str) -> tuple[dict[str, Any], float]:
@@ -74,9 +74,9 @@ def measure(gateways: dict[str, list[str]], queries: list[str], size: int) -> di
     firsts = {name: run(command, []) for name, command in gateways.items()}
     runs: dict[str, list[Run]] = {name: [] for name in gateways}
     for turn in range(ROUNDS):
-        share = queries[turn::ROUNDS]
         for name, command in gateways.items():
-            runs[name].append(run(command, share[:3] if name == "fastmcp" and size > 1000 else share))
+            sample = queries[turn :: 50 if size > 1000 else 10]  # FastMCP takes up to seconds for each
+            runs[name].append(run(command, sample if name == "fastmcp" else queries))
     return {name: figures(firsts[name], runs[name]) for name in gateways}
 
 
