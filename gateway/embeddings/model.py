@@ -49,7 +49,8 @@ class Model:
         """`report` hears how many tools are left, before each batch."""
         with self._noting_failure():
             if cache := await self._loaded():
-                vectors, self.failure = await cache.vectors(index, report), None
+                vectors = await cache.vectors(index, report)
+                self.failure = self.failure if self.is_resting else None  # waking may have failed meanwhile
                 return vectors
         return None
 
