@@ -70,6 +70,12 @@ def token_variable(name: str) -> str:
     return name
 
 
+def token_in(variable: str) -> str:
+    if not (token := os.environ.get(token_variable(variable))):
+        raise ConfigError(f"The variable {variable} is not set. Put your token in it.")
+    return token
+
+
 def _split(url: str) -> tuple[str, str]:
     """The error does not repeat the URL, which may hold a password."""
     try:

@@ -1,6 +1,5 @@
 """`serve` and `connect`."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -9,7 +8,6 @@ import typer
 
 from gateway.cli.options import ConfigFile, TeamName
 from gateway.cli.running import gateway_of, load, run
-from gateway.errors import ConfigError
 
 
 def serve(
@@ -63,12 +61,12 @@ def connect(
     config: Annotated[Path | None, typer.Option("-c", "--config", hidden=True)] = None,
 ) -> None:
     """Relay stdio to a gateway that runs elsewhere."""
-    from gateway.address import Address, token_variable
+    from gateway.address import Address, token_in
     from gateway.config import Caller
 
     address = Address.of(url, team)
-    if token_env is not None and not os.environ.get(token_variable(token_env)):
-        raise ConfigError(f"The variable {token_env} is not set. Put your token in it.")
+    if token_env is not None:
+        token_in(token_env)
     # The far gateway is this one's only server, so reconnecting and both protocol eras come with it.
     far = address.base.split("/")[2]
     server = {

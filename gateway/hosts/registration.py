@@ -5,12 +5,12 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-from gateway.address import SURFACES, Address
+from gateway.address import SURFACES, Address, token_in
 from gateway.config import Config
 from gateway.config.hosts import Host
 from gateway.config.loading import variables_from_outside
 from gateway.downstream.process import MACHINE_SETTINGS
-from gateway.errors import ConfigError, ToolsiftError
+from gateway.errors import ToolsiftError
 from gateway.values import Json
 
 CARRIED = (
@@ -43,9 +43,7 @@ def remote_entry(host: Host, address: Address, token_env: str | None) -> Json:
         return host.entry_to_reach(url, token_env)
     command: Json = {"command": _program(), "args": ["connect", url]}
     if token_env:  # such a host sees no variables but those in its file
-        if not (token := os.environ.get(token_env)):
-            raise ConfigError(f"The variable {token_env} is not set. Put your token in it.")
-        command |= {"args": [*command["args"], "--token-env", token_env], "env": {token_env: token}}
+        command |= {"args": [*command["args"], "--token-env", token_env], "env": {token_env: token_in(token_env)}}
     return host.entry_to_start(command)
 
 
