@@ -99,5 +99,5 @@ class Catalog:
             return max(*(fuzz.ratio(wanted, one) for one in spellings), 0.95 * max(in_any_order))
 
         namesakes = [tool.name for tool in self.tools.values() if tool.own_name == wanted]
-        candidates = dict.fromkeys([*namesakes, *(candidate for candidate, _, _ in scored)])
-        return sorted((one for one in candidates if closeness(one) >= 60), key=closeness, reverse=True)[:limit]
+        near = {one: closeness(one) for one in (*namesakes, *(candidate for candidate, _, _ in scored))}
+        return sorted((one for one in near if near[one] >= 60), key=near.__getitem__, reverse=True)[:limit]

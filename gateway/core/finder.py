@@ -112,7 +112,9 @@ class Finder:
                 return await asyncio.wrap_future(
                     self._pattern_threads.submit(lambda: found(matching(pattern, shelves)))
                 )
-        return await asyncio.to_thread(lambda: found([Hit(tool) for one in shelves for tool in one.tools.values()]))
+        tools = [tool for one in shelves for tool in one.tools.values()]
+        listed = await asyncio.to_thread(lambda: found([Hit(tool) for tool in tools[: request.limit]]))
+        return replace(listed, total=len(tools))
 
     async def _rank(self, catalog: Catalog, request: SearchRequest, text: str, server: str | None) -> Found:
         self.prepare(catalog)

@@ -28,10 +28,13 @@ class LocalEncoder:
         self._network: Network | None = None
         self._loading = threading.Lock()
         self._identity: str | None = None
+        self._identifying = asyncio.Lock()
 
     async def identity(self) -> str:
-        self._identity = self._identity or digest([await asyncio.to_thread(_checksum, file) for file in self._files])
-        return self._identity
+        async with self._identifying:  # at a start, every team's catalog asks at once
+            if self._identity is None:
+                self._identity = digest([await asyncio.to_thread(_checksum, file) for file in self._files])
+            return self._identity
 
     async def wake(self) -> None:
         await asyncio.to_thread(self._loaded)
