@@ -52,8 +52,9 @@ class Generators(Rewriter):
             return node
         declarations = [each for each in walk_scope(*node.body) if isinstance(each, ast.Global | ast.Nonlocal)]
         declared = {name for each in declarations for name in each.names}
-        parameters = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-        body = _Resumable().block([_Returns().visit(each) for each in node.body])
+        parameters = {each.arg for each in walk_scope(node.args) if isinstance(each, ast.arg)}
+        _Returns().generic_visit(node)
+        body = _Resumable().block(node.body)
         names = {name for each in walk_scope(*body) if (name := name_bound_by(each))} - declared - parameters
         is_async = isinstance(node, ast.AsyncFunctionDef)
         template = GENERATOR.format(

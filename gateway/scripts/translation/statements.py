@@ -66,6 +66,7 @@ class Statements(Rewriter):
         return [setup, loop]
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        self.generic_visit(node)
         if node.is_async:
             node.iter = expression("await _support.collect(ITEMS)", node.iter, ITEMS=node.iter)
             node.is_async = 0
