@@ -101,6 +101,7 @@ async def test_a_scripts_value(host, code, value):
         ("try:\n  for x in [1, 0]:\n    1 / x  # here\n    y = x\nexcept KeyError:\n  pass", "ZeroDivisionError", None),
         ("try:\n  1 / 0  # here\nfinally:\n  print()", "ZeroDivisionError", None),
         ("import sys\nsys.exit('bad')  # here", "SystemExit: bad", None),
+        ("import datetime, zoneinfo\ndatetime.time(tzinfo=zoneinfo.ZoneInfo('CET'))  # here", "combine()", None),
         ("r = echo(a=1)\nr['a']  # here", "TypeError", "await"),
         ("async def main(): pass\nmain()  # here", "never awaited", "await"),
         ("class D(dict): pass  # here", "TypeError", "attribute"),

@@ -1,6 +1,6 @@
 """Named time zones. The sandbox has only fixed offsets, so a datetime gets the one that holds at its moment."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, time, timedelta, timezone
 
 from _time_zones import zone_offset
 
@@ -26,6 +26,8 @@ def call_with_zone(function, is_wall_time, /, *args, **kwargs):
         return function(*args, **kwargs)
     in_utc = lambda value: timezone.utc if isinstance(value, ZoneInfo) else value
     moment = function(*map(in_utc, args), **{name: in_utc(value) for name, value in kwargs.items()})
+    if isinstance(moment, time):
+        raise TypeError("A time cannot have a ZoneInfo here. Pass it to datetime.combine() as `tzinfo`.")
     if not isinstance(moment, datetime):
         return moment
     seconds, name = zone_offset(zones[0].key, moment.timestamp(), is_wall_time)
