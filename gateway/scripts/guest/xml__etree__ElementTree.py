@@ -11,6 +11,7 @@ _TOKEN = re.compile(
 _ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _STEP = re.compile(r"(/*)((?:\{[^}]*\})?[^/\[]+)((?:\[[^\]]*\])*)")
 _PREDICATE = re.compile(r"""\[(@?)([^\]!=]+?)\s*(?:(!?=)\s*["']([^\]]*)["'])?\]""")
+_POSITION = re.compile(r"\[(?:\d|last\()")
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 _prefixes = {
     _XML_NAMESPACE: "xml",
@@ -86,13 +87,12 @@ class Element:
         for slashes, tag, predicates in _STEP.findall(path):
             if tag == "..":
                 raise SyntaxError("'..' is not supported in a path. Loop over the parents instead.")
-            if tag != ".":
-                tag = _qualify(tag, names)
-                parents = found
-                found = []
-                for parent in parents:
-                    below = parent._descendants() if slashes == "//" else parent._children
-                    found += _filter([each for each in below if each._has_tag(tag)], predicates, names)
+            if tag == ".":
+                found = _filter(found, predicates, names)
+                continue
+            tag = _qualify(tag, names)
+            select = _select_descendants if slashes == "//" else _select_children
+            found = [each for parent in found for each in select(parent, tag, predicates, names)]
         return found
 
     iterfind = findall
@@ -108,7 +108,27 @@ class Element:
         return [each for child in self._children for each in [child, *child._descendants()]]
 
     def _has_tag(self, tag):
-        return tag in ("*", self.tag) or (tag.startswith("{*}") and str(self.tag).rpartition("}")[2] == tag[3:])
+        if tag in ("*", self.tag):
+            return True
+        if not tag.startswith("{"):
+            return False
+        namespace, _, name = tag[1:].partition("}")
+        own_namespace, _, own_name = str(self.tag).removeprefix("{").rpartition("}")
+        return namespace in ("*", own_namespace) and name in ("*", own_name)
+
+
+def _select_children(parent, tag, predicates, namespaces):
+    return _filter([each for each in parent._children if each._has_tag(tag)], predicates, namespaces)
+
+
+def _select_descendants(root, tag, predicates, namespaces):
+    """Select below an element, in the document's order. A position such as `[1]` counts among siblings."""
+    below = root._descendants()
+    if not _POSITION.search(predicates):
+        return _filter([each for each in below if each._has_tag(tag)], predicates, namespaces)
+    parents = [each for each in [root, *below] if each._children]
+    selected = {id(each) for parent in parents for each in _select_children(parent, tag, predicates, namespaces)}
+    return [each for each in below if id(each) in selected]
 
 
 def _filter(elements, predicates, namespaces):
@@ -149,7 +169,10 @@ def _open(tag, attributes, outer):
 def fromstring(text):
     document = Element("", {})
     stack = [(None, document, {"xml": _XML_NAMESPACE})]
-    for raw, slash, tag, attributes, escaped in _TOKEN.findall(text if isinstance(text, str) else text.decode()):
+    if not isinstance(text, str):
+        text = text.decode()
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    for raw, slash, tag, attributes, escaped in _TOKEN.findall(text):
         open_tag, parent, namespaces = stack[-1]
         content = raw or html.unescape(escaped)
         if slash and tag != open_tag:
