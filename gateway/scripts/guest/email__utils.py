@@ -2,6 +2,8 @@ import re
 from datetime import datetime
 
 _OFFSETS = {"GMT": "+0000", "UT": "+0000", "UTC": "+0000", "Z": "+0000", "-0000": "", None: ""}
+_OFFSETS |= {"EST": "-0500", "CST": "-0600", "MST": "-0700", "PST": "-0800"}
+_OFFSETS |= {"EDT": "-0400", "CDT": "-0500", "MDT": "-0600", "PDT": "-0700"}
 
 
 def parsedate_to_datetime(text):
@@ -14,7 +16,10 @@ def parsedate_to_datetime(text):
 
 def parseaddr(text):
     found = re.fullmatch(r'\s*"?(.*?)"?\s*<([^>]*)>\s*', text)
-    return found.groups() if found else ("", text.strip())
+    if found:
+        return found.groups()
+    found = re.fullmatch(r"\s*(\S+)\s*\((.*)\)\s*", text)
+    return (found[2], found[1]) if found else ("", text.strip())
 
 
 def getaddresses(fieldvalues):

@@ -178,7 +178,9 @@ def print_to(*values, sep=None, end=None, file=None, flush=False):
 
 
 def delete(owner, key):
-    if _isinstance(owner, dict):
+    if type(owner).__name__ == "Counter":
+        owner.pop(key, None)
+    elif _isinstance(owner, dict):
         owner.pop(key)
     elif _isinstance(owner, list) and _isinstance(key, slice):
         gone = range(*key.indices(len(owner)))
@@ -273,8 +275,10 @@ def isinstance(value, kind):
         return any([isinstance(value, each) for each in kind])
     if type(kind).__name__ == "EnumType":
         return kind.is_class_of(value)
-    if _isinstance(value, OwnException) and _isinstance(kind, type) and issubclass(value._built_in, kind):
-        return True
+    if _isinstance(value, OwnException) and _isinstance(kind, type):
+        for base in type(value).__mro__:
+            if base is not OwnException and hasattr(base, "_built_in") and issubclass(base._built_in, kind):
+                return True
     return _isinstance(value, kind)
 
 

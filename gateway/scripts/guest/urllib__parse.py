@@ -122,10 +122,13 @@ def unquote_plus(string):
 
 
 def urlencode(query, doseq=False, safe="", quote_via=quote_plus):
+    def encode(part):
+        return quote_via(part if isinstance(part, bytes) else str(part), safe)
+
     pairs = []
     for key, value in query.items() if isinstance(query, dict) else query:
-        values = value if doseq and isinstance(value, (list, tuple, set)) else [value]
-        pairs += [f"{quote_via(str(key), safe)}={quote_via(str(each), safe)}" for each in values]
+        values = value if doseq and isinstance(value, (list, tuple, set, range)) else [value]
+        pairs += [f"{encode(key)}={encode(each)}" for each in values]
     return "&".join(pairs)
 
 
