@@ -8,7 +8,7 @@ from typing import Self
 from gateway.catalog.policy import ResolvedRule
 from gateway.catalog.typos import MIN_LETTERS, nearest_names
 from gateway.schema.coerce import coerce
-from gateway.schema.rules import Rule, as_declared, both, narrowed, with_declared_constants
+from gateway.schema.rules import Rule, as_declared, both, declared_properties, narrowed, with_declared_constants
 from gateway.schema.unknown_keys import argument_names, takes_any_argument
 from gateway.util.text import bare_spelling
 from gateway.util.values import Json, compact, mapping
@@ -38,7 +38,7 @@ class ArgumentGuard:
         other_rules = dict(rule.arguments or {})
         other_fixed = dict(rule.fixed or {})
         misnamed: dict[str, str | None] = {}
-        declared = mapping(schema.get("properties"))
+        declared = declared_properties(schema, schema)
         for name in dict.fromkeys([*other_fixed, *other_rules]):
             is_for_this_tool = name in rule.named_exactly
             if name in arguments:
@@ -57,10 +57,10 @@ class ArgumentGuard:
                     misnamed[name] = None
             for argument in meant:
                 if name in other_rules:
-                    typed = with_declared_constants(other_rules[name], declared.get(argument))
+                    typed = with_declared_constants(other_rules[name], declared.get(argument), schema)
                     rules[argument] = both(rules.get(argument, typed), typed)
                 if name in other_fixed:
-                    fixed.setdefault(argument, as_declared(other_fixed[name], declared.get(argument)))
+                    fixed.setdefault(argument, as_declared(other_fixed[name], declared.get(argument), schema))
         return cls(schema, rules, coerce(fixed, schema), other_rules, other_fixed, misnamed)
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 
 from gateway.schema.coerce import coerce
 from gateway.schema.validate import MAX_PATTERN_BYTES, is_linear, metaschema_error
-from gateway.schema.walk import UNIONS, map_children, subschemas
+from gateway.schema.walk import UNIONS, Resolver, UnusableSchema, map_children, subschemas
 from gateway.util.text import did_you_mean
 from gateway.util.values import Json, compact, mapping, sequence, texts_in
 
@@ -17,6 +17,8 @@ MAX_BACKTRACKED_CHARACTERS = 20_000
 """The longest text that is given to a pattern with lookaround, whose time can grow faster than the text."""
 MAX_UNANCHORED_CHARACTERS = 1000
 """The same for such a pattern without a leading `^`, which is tried again at each character."""
+MAX_REFERENCES = 10
+"""How many references and unions are followed to find a declared type. They may form a cycle."""
 
 _KEYWORDS_BY_TYPE = {
     "string": ["pattern", "minLength", "maxLength", "format"],
@@ -101,11 +103,17 @@ def narrowed(schema: Json, rules: Json, hidden: set[str]) -> Json:
     return _without(schema, hidden) if hidden else schema
 
 
-def as_declared(value: Any, declared: Any) -> Any:
+def declared_properties(declared: Any, root: Json) -> Json:
+    """Return the properties of a part of a tool's schema, also if it is optional or a reference."""
+    return mapping(_resolved(declared, root).get("properties"))
+
+
+def as_declared(value: Any, declared: Any, root: Json) -> Any:
     """Give a config's value the type that a tool declares. There `7` may be meant as text, and `yes` as true."""
+    declared = _resolved(declared, root)
     types = _types_of(declared)
     if isinstance(value, list):
-        return [as_declared(item, mapping(declared).get("items")) for item in value]
+        return [as_declared(item, declared.get("items"), root) for item in value]
     if isinstance(value, int | float) and set(types) - {"null"} == {"string"}:
         return compact(value)
     if isinstance(value, str) and "boolean" in types and "string" not in types:
@@ -113,25 +121,27 @@ def as_declared(value: Any, declared: Any) -> Any:
     return coerce(value, declared)
 
 
-def with_declared_constants(rule: Any, declared: Any) -> Any:
+def with_declared_constants(rule: Any, declared: Any, root: Json) -> Any:
     """Give a rule's constants the types that a tool declares. Otherwise `not: {const: 7}` would let `"7"` pass."""
     if isinstance(rule, list):
-        return [with_declared_constants(branch, declared) for branch in rule]
+        return [with_declared_constants(branch, declared, root) for branch in rule]
     if not isinstance(rule, dict):
         return rule
     typed = dict(rule)
     for keyword, inner in rule.items():
         if keyword == "const":
-            typed[keyword] = as_declared(inner, declared)
+            typed[keyword] = as_declared(inner, declared, root)
         elif keyword == "enum":
-            typed[keyword] = [as_declared(value, declared) for value in inner]
+            typed[keyword] = [as_declared(value, declared, root) for value in inner]
         elif keyword in (*UNIONS, "not", "if", "then", "else"):
-            typed[keyword] = with_declared_constants(inner, declared)
+            typed[keyword] = with_declared_constants(inner, declared, root)
         elif keyword in ("items", "contains"):
-            typed[keyword] = with_declared_constants(inner, mapping(declared).get("items"))
+            typed[keyword] = with_declared_constants(inner, _resolved(declared, root).get("items"), root)
         elif keyword == "properties":
-            properties = mapping(mapping(declared).get("properties"))
-            typed[keyword] = {name: with_declared_constants(one, properties.get(name)) for name, one in inner.items()}
+            properties = declared_properties(declared, root)
+            typed[keyword] = {
+                name: with_declared_constants(one, properties.get(name), root) for name, one in inner.items()
+            }
     return typed
 
 
@@ -165,6 +175,25 @@ def _with_types(schema: Any) -> Any:
         typed["allOf"] = [*typed.get("allOf", ()), {"anyOf": [_with_types(branch) for branch in schema["oneOf"]]}]
     types = [kind for kind, keywords in _KEYWORDS_BY_TYPE.items() if not schema.keys().isdisjoint(keywords)]
     return {"type": types} | typed if types else typed
+
+
+def _resolved(declared: Any, root: Json) -> Json:
+    """Merge into a schema the target of its reference, or the only branch of its union that is not null."""
+    schema = dict(mapping(declared))
+    for _ in range(MAX_REFERENCES):
+        branches = [mapping(branch) for keyword in UNIONS for branch in sequence(schema.get(keyword))]
+        branches = [branch for branch in branches if branch.get("type") != "null"]
+        if "$ref" in schema:
+            try:
+                target, _resolver = Resolver(root).lookup(schema.pop("$ref"))
+            except UnusableSchema:
+                break
+            schema = mapping(target) | schema
+        elif len(branches) == 1:
+            schema = branches[0] | {keyword: value for keyword, value in schema.items() if keyword not in UNIONS}
+        else:
+            break
+    return schema
 
 
 def _types_of(declared: Any) -> list[str]:

@@ -113,6 +113,30 @@ def test_constants_are_given_the_types_that_the_tool_declares():
     assert sent(catalog, "query", allowed) == allowed | {"repo_path": "7", "dry": True}
 
 
+@pytest.mark.parametrize(
+    ("declared", "rule", "forbidden", "allowed"),
+    [
+        ({"$ref": "#/$defs/id"}, {"not": {"const": 7}}, "7", "8"),
+        (
+            {"anyOf": [{"type": "array", "items": TEXT}, {"type": "null"}]},
+            {"items": {"not": {"const": 7}}},
+            ["7"],
+            ["8"],
+        ),
+        ({"$ref": "#/$defs/user"}, {"properties": {"id": {"not": {"const": 7}}}}, {"id": "7"}, {"id": "8"}),
+        ({"$ref": "#/$defs/cycle"}, {"not": {"const": 7}}, 7, 8),
+        ({"$ref": "#/$defs/missing"}, {"not": {"const": 7}}, 7, 8),
+    ],
+)
+def test_a_type_is_also_declared_behind_a_reference_or_as_optional(monkeypatch, declared, rule, forbidden, allowed):
+    definitions = {"id": TEXT, "user": {"properties": {"id": TEXT}}, "cycle": {"$ref": "#/$defs/cycle"}}
+    monkeypatch.setitem(SCHEMAS, "grant", {"properties": {"to": declared}, "$defs": definitions})
+    catalog = catalog_of({"configs": {"grant": {"arguments": {"to": rule}}, "log": {"fixed": {"repoPath": 7}}}})
+    assert "breaks" in sent(catalog, "grant", {"to": forbidden})
+    assert sent(catalog, "grant", {"to": allowed}) == {"to": allowed}
+    assert sent(catalog, "log", {}) == {"repoPath": "7"}
+
+
 @pytest.mark.parametrize("union", ["anyOf", "oneOf"])
 def test_a_value_of_another_type_fits_no_branch(union):
     catalog = catalog_of({"configs": {"loose": {"arguments": {"query": {union: [SELECT, {"const": "none"}]}}}}})
