@@ -16,7 +16,7 @@ def overview_of(descriptions: Mapping[str, str], topics: Mapping[str, Sequence[s
     To fit the budget, topics go first, then descriptions shrink, and then the list.
     """
     for width in (200, 100, 60, 40, 32, 25):
-        about = {server: shorten(text, width, placeholder="…").strip(".") for server, text in descriptions.items()}
+        about = {server: shorten(text, width, placeholder="…").rstrip(".") for server, text in descriptions.items()}
         if len(_join(about)) <= BUDGET:
             return _join(_with_topics(about, topics)) or "none"
     lengths = accumulate(len(server) + 2 for server in descriptions)

@@ -137,5 +137,9 @@ def test_topics_give_way_to_descriptions_and_names():
     assert len(text) <= BUDGET_WITH_TOPICS
 
 
+def test_a_description_loses_only_its_last_full_stop():
+    assert overview_of({"docs": ".NET reference."}, {}) == "docs (.NET reference)"
+
+
 def test_the_overview_of_the_real_servers_says_jira():
     assert "atlassian (Jira, Confluence" in recorded().overview
