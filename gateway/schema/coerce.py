@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway.schema.walk import Resolver, UnusableSchema
+from gateway.schema.walk import Resolver, UnusableSchema, choices_of
 from gateway.util.json_limits import FROM_CLIENT, check_in_slices
 from gateway.util.numbers import ExactNumber
 from gateway.util.values import Json, mapping, parse_if_json, sequence
@@ -181,7 +181,7 @@ def _may_fit(schema: Json, value: Any) -> bool:
     if any(isinstance(key, str) and key not in value for key in sequence(schema.get("required"))):
         return False
     for key, inner in mapping(schema.get("properties")).items():
-        choices = _choices(mapping(inner))
+        choices = choices_of(mapping(inner))
         if choices and key in value and value[key] not in choices and not _may_change(value[key], None):
             return False
     return True
@@ -194,10 +194,6 @@ def _accepts_type(alternatives: _Alternatives, value: Any) -> bool:
 def _allows_type(schema: Json, value: Any) -> bool:
     declared = schema.get("type")
     types = [declared] if isinstance(declared, str) else sequence(declared)
-    types = types or [_JSON_TYPES.get(type(choice)) for choice in _choices(schema)]
+    types = types or [_JSON_TYPES.get(type(choice)) for choice in choices_of(schema)]
     kind = _JSON_TYPES.get(type(value))
     return not types or kind in types or (kind == "integer" and "number" in types)
-
-
-def _choices(schema: Json) -> list[Any]:
-    return [schema["const"]] if "const" in schema else sequence(schema.get("enum"))

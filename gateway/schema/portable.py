@@ -8,7 +8,7 @@ or an `enum` of anything but strings. Ollama drops most keywords, and the chat t
 from typing import Any
 
 from gateway.schema.edit import add_remark
-from gateway.schema.walk import definition_of
+from gateway.schema.walk import choices_of, definition_of
 from gateway.util.values import Json, compact, mapping
 
 MAX_DEPTH = 6
@@ -79,8 +79,8 @@ class _Reducer:
             return schema
         shallow = [mapping(definition_of(one, self._root)) if "$ref" in one else one for one in branches]
         merged: Json = {"type": sorted(set().union(*map(_types_of, shallow)))}
-        if "allOf" not in schema and all(map(_choices_of, shallow)):
-            merged["enum"] = [choice for branch in shallow for choice in _choices_of(branch)]
+        if "allOf" not in schema and all(map(choices_of, shallow)):
+            merged["enum"] = [choice for branch in shallow for choice in choices_of(branch)]
         return merged | schema
 
 
@@ -88,13 +88,9 @@ def _properties_of(schema: Json) -> Json:
     return {key: value for key, value in schema.get("properties", {}).items() if value is not False}
 
 
-def _choices_of(schema: Json) -> list[Any]:
-    return [schema["const"]] if "const" in schema else schema.get("enum", [])
-
-
 def _types_of(schema: Json) -> set[str]:
     """Return the types that a schema declares or implies, but for null. It is empty if any type will do."""
-    declared = schema.get("type") or [_TYPE_OF.get(type(choice), "number") for choice in _choices_of(schema)]
+    declared = schema.get("type") or [_TYPE_OF.get(type(choice), "number") for choice in choices_of(schema)]
     if not declared and "properties" in schema:
         declared = "object"
     return ({declared} if isinstance(declared, str) else set(declared)) - {"null"}
@@ -103,7 +99,7 @@ def _types_of(schema: Json) -> set[str]:
 def _with_words(reduced: Json, schema: Json) -> Json:
     """Add a schema's description and choices. The rules that have no portable keyword join the description."""
     rules = [f"{keyword}: {compact(schema[keyword])}" for keyword in _IN_WORDS if schema.get(keyword) is not None]
-    choices = [choice for choice in _choices_of(schema) if choice is not None]
+    choices = [choice for choice in choices_of(schema) if choice is not None]
     if choices and all(isinstance(choice, str) and choice for choice in choices):
         reduced["enum"] = choices
     elif choices:

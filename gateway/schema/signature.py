@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gateway.schema.walk import choices_of
 from gateway.util.values import Json, compact, mapping, sequence
 
 WIDTH = 200
@@ -29,8 +30,7 @@ def signature(schema: Json) -> str:
 
 def _type_of(value: Any) -> str:
     schema = mapping(value)
-    choices = [schema["const"]] if "const" in schema else sequence(schema.get("enum"))
-    if choices:
+    if choices := choices_of(schema):
         spelled = "|".join(map(compact, choices))
         return spelled if len(spelled) <= MAX_CHOICES else f"{compact(choices[0])[:MAX_CHOICES]}|…"
     if options := sequence(schema.get("anyOf") or schema.get("oneOf")):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from gateway.errors import ToolsiftError
-from gateway.util.values import Json, mapping
+from gateway.util.values import Json, mapping, sequence
 
 DEFINITIONS = "#/$defs/"
 UNIONS = frozenset({"allOf", "anyOf", "oneOf"})
@@ -47,6 +47,11 @@ def map_children(schema: Json, change: Callable[[Any], Any]) -> Json:
         elif keyword in _DIRECT:
             copy[keyword] = [change(child) for child in value] if isinstance(value, list) else change(value)
     return copy
+
+
+def choices_of(schema: Json) -> list[Any]:
+    """Return the values that a schema's `const` or `enum` allows, or none if it has neither."""
+    return [schema["const"]] if "const" in schema else sequence(schema.get("enum"))
 
 
 def _children(schema: Json, keywords: Collection[str]) -> list[Any]:

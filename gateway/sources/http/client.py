@@ -111,7 +111,7 @@ class HttpClient:
         if tls_reason and (is_connecting or tls.is_about_our_certificate(tls_reason[1])):
             return Unreachable(await tls.explain(tls_reason[1], url, self._spec.tls))
         if not is_connecting:
-            return _broken()
+            return connection_closed()
         route = " through the proxy" if isinstance(error, wreq.ProxyConnectionError) else ""
         return Unreachable(f"cannot reach it{route}: {_in_words(error)}")
 
@@ -206,7 +206,7 @@ async def read_events(
                     for kind, data in events.feed(bytearray(chunk[start : start + SLICE])):
                         await on_event(kind, data)
     except NETWORK_ERRORS:
-        raise _broken() from None
+        raise connection_closed() from None
 
 
 async def read_body(response: Response, limit: int = MAX_MESSAGE_BYTES) -> bytearray:
@@ -223,7 +223,7 @@ async def read_body(response: Response, limit: int = MAX_MESSAGE_BYTES) -> bytea
                 if len(body) > limit:
                     raise Interrupted(f"its reply {TOO_LARGE}")
     except NETWORK_ERRORS:
-        raise _broken() from None
+        raise connection_closed() from None
     return body
 
 
@@ -244,7 +244,7 @@ def resolve_within_origin(url: str, reference: str) -> str | None:
     return theirs._replace(netloc=netloc).geturl()
 
 
-def _broken() -> ConnectionClosedError:
+def connection_closed() -> ConnectionClosedError:
     return ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
 
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp_types import CONNECTION_CLOSED
 
 from gateway.errors import Interrupted, Unavailable
 from gateway.sources.http.client import (
     EVENT_STREAM,
     HttpClient,
     Response,
+    connection_closed,
     discard,
     has_events,
     read_events,
@@ -46,7 +46,7 @@ class SseDispatcher(HttpDispatcher):
 
     async def _listen(self, response: Response) -> None:
         """Read the stream. The connection ends with it."""
-        ending: Exception = ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
+        ending: Exception = connection_closed()
         try:
             await read_events(response, EventParser(), self._on_event)
         except (ConnectionClosedError, Interrupted, Unavailable) as error:

@@ -10,7 +10,7 @@ import anyio
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
-from mcp_types import CONNECTION_CLOSED, RequestId
+from mcp_types import RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.errors import CallError, Interrupted
@@ -21,6 +21,7 @@ from gateway.sources.http.client import (
     SESSION_ID,
     HttpClient,
     Response,
+    connection_closed,
     discard,
     has_events,
     header_of,
@@ -110,7 +111,7 @@ class StreamableDispatcher(HttpDispatcher):
         failures = 0
         while self._is_awaited(request_id):
             if events.last_id is None or failures == RESUME_TRIES:
-                raise ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
+                raise connection_closed()
             await asyncio.sleep(max(events.retry_seconds, MIN_PAUSE_SECONDS))
             events = events.resumed()
             resumed = await self._open_stream(events)
