@@ -48,7 +48,7 @@ class Block(NamedTuple):
 
 
 class ActivityLog:
-    """All methods raise `StoreError`."""
+    """Writes, finds and trims recorded calls. All methods raise `StoreError`."""
 
     def __init__(self, store: Store, settings: Callable[[], ActivityConfig]) -> None:
         self._store = store

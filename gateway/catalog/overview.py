@@ -1,7 +1,7 @@
 """A few lines that tell a model what it can reach."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from textwrap import shorten
 
 BUDGET = 1200
@@ -20,7 +20,7 @@ def overview_of(descriptions: Mapping[str, str], topics: Mapping[str, Sequence[s
         if len(_join(about)) <= BUDGET:
             return _join(_with_topics(about, topics)) or "none"
     lengths = accumulate(len(server) + 2 for server in descriptions)
-    shown = list(descriptions)[: len(list(takewhile(lambda length: length <= BUDGET, lengths)))]
+    shown = [server for server, length in zip(descriptions, lengths, strict=True) if length <= BUDGET]
     rest = len(descriptions) - len(shown)
     return "; ".join([*shown, f"and {rest} more"] if rest else shown)
 

@@ -43,8 +43,11 @@ def resolve(
         named = frozenset(name for rule in exact for name in rule.guarded_arguments)
         return ResolvedRule.model_construct(**merged, named_exactly=named)
 
-    named = {own: combine(*(tuple(keys.get(own, ())) for keys in matches)) for some in matches for own in some}
-    return dict.fromkeys(names, combine(*(() for _ in layers))) | named
+    default = combine(*[() for _ in layers])
+    rules = dict.fromkeys(names, default)
+    for own in set().union(*matches):
+        rules[own] = combine(*[tuple(keys.get(own, ())) for keys in matches])
+    return rules
 
 
 def unmatched_keys(layer: Rules, prefix: str, names: Names) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ class PolicyWarning(NamedTuple):
 
 
 def policy_warnings(catalog: ServerCatalog, own_names: list[str], is_read_only: bool) -> Iterator[PolicyWarning]:
-    """`own_names` are those of all the server's tools, before policy."""
+    """Yield the warnings about one server. `own_names` are those of all the server's tools, before policy."""
     for key, meant in catalog.unmatched_keys.items():
         if meant:
             effect = f"It is taken to mean {', '.join(meant)}, which it restricts. Correct or remove it."

@@ -90,7 +90,11 @@ def _merge_properties(properties: Iterable[tuple[str, Any]], keyword: str) -> Js
     variants: dict[str, dict[str, Any]] = {}
     for key, schema in properties:
         variants.setdefault(key, {})[digest(schema)] = schema
-    return {key: {keyword: [*each.values()]} if len(each) > 1 else each.popitem()[1] for key, each in variants.items()}
+    merged: Json = {}
+    for key, by_digest in variants.items():
+        schemas = list(by_digest.values())
+        merged[key] = schemas[0] if len(schemas) == 1 else {keyword: schemas}
+    return merged
 
 
 def _may_be_an_object(schema: Any) -> bool:

@@ -15,7 +15,7 @@ from gateway.util.text import bare_spelling
 from gateway.util.values import Json, mapping, sequence
 
 MAX_UNKNOWN = 5
-FEW = 50
+MAX_PLAIN_ARGUMENTS = 50
 
 _Place = tuple[Any, Resolver]
 
@@ -51,7 +51,7 @@ class KnownKeys:
 
     def are_plain(self, arguments: Json) -> bool:
         """Whether the arguments are a few known scalars, of which none could be JSON sent as text. Most are."""
-        if len(arguments) > FEW:
+        if len(arguments) > MAX_PLAIN_ARGUMENTS:
             return False
         for key, value in arguments.items():
             kind = type(value)

@@ -17,7 +17,7 @@ class HostCalls:
         self._stop = stop
         self._functions = functions
         self._limits = limits
-        self._turns = asyncio.Semaphore(limits.parallel_calls)
+        self._slots = asyncio.Semaphore(limits.parallel_calls)
         self._running: dict[asyncio.Task[object], int] = {}
         self._failed_lines: dict[str, int] = {}
         self._count = 0
@@ -43,7 +43,7 @@ class HostCalls:
         try:
             if self.exceeded or self.crash:
                 return await self._stop_script()
-            async with self._turns:
+            async with self._slots:
                 data = arguments.encode()
                 await count_values(data)
                 args, kwargs = parse(data)

@@ -53,10 +53,11 @@ Response = wreq.Response
 
 
 class HttpClient:
+    """Sends the requests of one connection. `hide` takes the secrets out of a server's words."""
+
     def __init__(
         self, spec: ServerSpec, url: str, client: wreq.Client, sign_in: httpx2.Auth | None, hide: Callable[[str], str]
     ) -> None:
-        """`hide` takes the secrets out of a server's words."""
         self.url = url
         self._spec = spec
         self._client = client

@@ -46,8 +46,9 @@ _open_request: ContextVar[RequestId | None] = ContextVar("open_request", default
 
 
 class HttpDispatcher(LeanDispatcher, ABC):
+    """Posts messages to one server. `on_refusal` is told how each request was answered: None for a success."""
+
     def __init__(self, client: HttpClient, server: str, on_refusal: Callable[[Refusal | None], None]) -> None:
-        """`on_refusal` is told how each request was answered: None for a success."""
         super().__init__(self._send_one_way, limits=FROM_SERVER)
         self.ended = asyncio.Event()
         self._client = client
@@ -136,7 +137,7 @@ class HttpDispatcher(LeanDispatcher, ABC):
         self, method: str, url: str, headers: dict[str, str], body: bytes = b"", *, is_setup: bool
     ) -> Response | Refusal:
         """Send a request. If the server turns it away for a short while, wait and send it again."""
-        patience = LONG_WAIT_SECONDS if is_setup and self._has_been_answered else SHORT_WAIT_SECONDS
+        max_wait = LONG_WAIT_SECONDS if is_setup and self._has_been_answered else SHORT_WAIT_SECONDS
         waited = 0.0
         while True:
             response = await self._client.send(method, url, headers, body)
@@ -147,7 +148,7 @@ class HttpDispatcher(LeanDispatcher, ABC):
                 self._has_been_answered = True
                 return response
             waited += pause
-            if waited > patience:
+            if waited > max_wait:
                 return response
             await asyncio.sleep(pause)
 

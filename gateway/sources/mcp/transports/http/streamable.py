@@ -38,8 +38,8 @@ DRAIN_SECONDS = 1
 RESUME_TRIES = 2
 MIN_PAUSE_SECONDS = 0.05
 MAX_PAUSE_SECONDS = 30
-GOODBYE_SECONDS = 2
-PASSING = CREDENTIALS | {408, 409, 429, 500, 502, 503, 504}
+END_SESSION_SECONDS = 2
+TRANSIENT = CREDENTIALS | {408, 409, 429, 500, 502, 503, 504}
 """The statuses after which a stream is asked for again."""
 
 
@@ -57,7 +57,7 @@ class StreamableDispatcher(HttpDispatcher):
     async def aclose(self) -> None:
         await super().aclose()
         if SESSION_ID in self._session_headers:
-            with anyio.move_on_after(GOODBYE_SECONDS), suppress(CallError, MCPError):
+            with anyio.move_on_after(END_SESSION_SECONDS), suppress(CallError, MCPError):
                 await discard(await self._client.send("DELETE", self._client.url, self._session_headers))
 
     @property
@@ -130,7 +130,7 @@ class StreamableDispatcher(HttpDispatcher):
             response = await self._open_stream(events)
             retry_after = 0.0
             if isinstance(response, Refusal):
-                if response.status not in PASSING:
+                if response.status not in TRANSIENT:
                     return
                 retry_after = response.retry_after or 0
             elif response:
