@@ -120,7 +120,7 @@ class Expressions(Rewriter):
 
 
 class TimeZones(Rewriter):
-    """Sends the calls that may take a `ZoneInfo` through `guest/zoneinfo.py`, except those of the script's functions."""
+    """Sends a call that may take a `ZoneInfo` through `guest/zoneinfo.py`, unless the script defines the callee."""
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         self._defined = {each.name for each in ast.walk(node) if isinstance(each, Function | ast.ClassDef)}
