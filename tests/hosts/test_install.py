@@ -16,7 +16,7 @@ from gateway.hosts.files.json_editor import JsonEditor
 from gateway.hosts.files.toml_editor import TomlEditor
 from gateway.hosts.install import edits
 from gateway.hosts.install.planning import Plan
-from gateway.hosts.records import InstallRecord
+from gateway.hosts.records import InstallRecord, save_record
 
 A, B = {"command": "x", "args": ["a"]}, {"command": "x", "args": ["b"]}
 
@@ -357,3 +357,12 @@ def test_toml_that_cannot_be_spliced_is_refused(home):
     with pytest.raises(ToolsiftError):
         home.run("install", "codex")
     assert home.file("codex").read_text() == text
+
+
+def test_undo_keeps_a_file_that_the_first_install_did_not_change(home, cursor):
+    home.run("install", "cursor", "--keep", "a", "--keep", "b")
+    save_record(known_hosts()["cursor"], None)
+    assert not home.report("install", "cursor", "--keep", "a", "--keep", "b")["changed"]
+    before = cursor.read_bytes()
+    home.run("install", "cursor", "--undo")
+    assert cursor.read_bytes() == before

@@ -118,7 +118,9 @@ def install(host: Host, file: HostFile, record: InstallRecord, entry: Json, plan
     for key in unfit:
         change.notes.append(f"What you added under `{key}` of {OWN_NAME} was for another address, and is left out.")
     change.data = file.encode(content) if content.text != file.content.text else file.data
-    record.written = _hash(change.data) if is_first or record.written == _hash(file.data) else None
+    # A first install that changes nothing makes no backup, which `undo` must not take for "there was no file".
+    is_restorable = change.data != file.data if is_first else record.written == _hash(file.data)
+    record.written = _hash(change.data) if is_restorable else None
     record.ours = outline_of(entry, host.entry_defaults)
     _set_allow_rules(change, record, plan.allow_rules)
     return change
