@@ -20,7 +20,10 @@ VARIABLE = {"type": "string", "pattern": r"\$\{"}
 NUMBER_AS_TEXT = {"type": "string", "pattern": r"\$\{|^[-+0-9._eE]+$"}
 BOOLEAN_AS_TEXT = {"type": "string", "pattern": r"\$\{|^(true|false|True|False|TRUE|FALSE|yes|no|on|off|0|1)$"}
 HOSTS_KEYS: dict[type, tuple[str, ...]] = {
-    ServerConfig: (*SPELLINGS, "enabled", "timeout", "oauth", "disabledTools", "includeTools", "tools", "alwaysLoad"),
+    ServerConfig: (
+        *SPELLINGS,
+        *("excludeTools", "enabled", "timeout", "oauth", "disabledTools", "includeTools", "tools", "alwaysLoad"),
+    ),
     oauth.OAuthConfig: (*oauth.HOSTS_SPELLINGS, "callbackPort"),
 }
 """Hosts' keys that a section's `normalize` understands. Editors accept them, and suggest ours."""

@@ -204,3 +204,16 @@ def test_scalars_are_overridden_from_the_environment(load, refusal, monkeypatch)
     assert (http.port, http.host) == (9000, "localhost")
     monkeypatch.setenv("TOOLSIFT_HTTP__PORT", "many")
     assert refusal("").startswith("TOOLSIFT_HTTP__PORT: write a whole number")
+
+
+def test_a_hosts_list_of_allowed_tools_keeps_their_rules(load):
+    rules = "{pay: {confirm: true}, wipe: {enabled: false}}"
+    config = load(f"servers:\n  a: {{command: x, includeTools: [pay, wipe, read], configs: {rules}}}\n")
+    found = {tool: (rule.enabled, rule.confirm) for tool, rule in config.settings.servers["a"].configs.items()}
+    assert found == {"pay": (True, True), "wipe": (False, None), "read": (True, None)}
+
+
+def test_both_of_the_hosts_lists_of_denied_tools_count(load):
+    config = load("servers:\n  a: {command: x, disabledTools: [one], excludeTools: [two]}\n")
+    found = {tool: rule.enabled for tool, rule in config.settings.servers["a"].configs.items()}
+    assert found == {"one": False, "two": False}

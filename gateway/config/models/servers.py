@@ -11,6 +11,7 @@ from gateway.config.models.oauth import OAuth
 from gateway.config.models.policy import Rules
 from gateway.config.models.prefixes import MAX_PREFIX
 from gateway.config.models.sandbox import SandboxSetting
+from gateway.util.values import mapping
 
 TRANSPORTS = {
     "streamable-http": "http",
@@ -25,7 +26,6 @@ SPELLINGS = {
     "environment": "env",
     "transport": "type",
     "transportType": "type",
-    "excludeTools": "disabledTools",
 }
 """Hosts' keys that mean the same as one of ours."""
 COMMAND_KEYS = ("args", "env", "user_env", "cwd", "inherit_cwd", "inherit_env", "sandbox")
@@ -271,13 +271,22 @@ def allowed_tools(written: dict[str, Any]) -> list[str] | None:
 
 
 def _convert_tool_lists(written: dict[str, Any]) -> None:
+    """Merge hosts' lists of allowed and denied tools into `configs` and `default_config`. A denial always wins."""
+    allowed = allowed_tools(written)
+    denied = []
+    for key in ("disabledTools", "excludeTools"):
+        denied += _parse(list[str], written.pop(key, None) or [], key, "a list of names")
+
     def add(key: str, settings: dict[str, Any]) -> None:
         written[key] = _parse(dict, written.get(key) or {}, key, "a mapping") | settings
 
-    if (allowed := allowed_tools(written)) is not None:
+    if allowed is not None:
         add("default_config", {"enabled": False})
-        add("configs", {tool: {"enabled": True} for tool in allowed})
-    for tool in _parse(list[str], written.pop("disabledTools", None) or [], "disabledTools", "a list of names"):
+        for tool in allowed:
+            rule = mapping(written.get("configs")).get(tool) or {}
+            if isinstance(rule, dict) and rule.get("enabled") is None:
+                add("configs", {tool: rule | {"enabled": True}})
+    for tool in denied:
         add("configs", {tool: {"enabled": False}})
     if _parse(bool, written.pop("alwaysLoad", None) or False, "alwaysLoad", "true or false"):
         add("default_config", {"defer_loading": False})
