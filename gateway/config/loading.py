@@ -41,7 +41,8 @@ ADVICE = {
     "path_type": "write one path.",
     "missing": "this key is needed. Add it.",
 }
-TEXT_KEYS = ("command", "args", "env", "url", "serverUrl", "headers", "openapi", "base_url")
+TEXT_KEYS = ("command", "args", "env", "url", "serverUrl", "httpUrl", "headers", "openapi", "base_url")
+"""A server's keys that are still valid with a reference in place of their value."""
 POLICY_KEYS = (
     "default_config",
     "configs",
@@ -227,9 +228,10 @@ class _Loader:
             match at:
                 case ("servers", key, "args", *_) if _defines(written["servers"][key], name):
                     continue  # the program fills it in itself, as mcp-remote does with its headers
-                case ("servers", key, str(setting), *_):
+                case ("servers", key, str(setting), *inner):
                     self.problems.setdefault(at[:2], self.document.describe(at, message))
-                    if setting not in TEXT_KEYS:  # the reference is no number or boolean, and would stop all
+                    own_key = inner[0] if setting == "transport" and inner else setting
+                    if own_key not in TEXT_KEYS:  # the reference is no number or boolean, and would stop all
                         written["servers"][key].pop(setting, None)
                 case ("teams", _, "servers", _, "env" | "headers", *_):
                     self.problems.setdefault(at[:4], self.document.describe(at, message))

@@ -169,3 +169,9 @@ def test_a_password_that_json_escapes_is_redacted_from_a_servers_failure(tmp_pat
     server = {"command": sys.executable, "args": ["-c", LEAKING_SERVER], "env": {"DB_PASSWORD": 'Pa"ss\\w0rd-12345'}}
     done = toolsift("call", "db_connect", "-c", write_config(tmp_path, {"db": server}))
     assert "bad login ${DB_PASSWORD}" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("setting", ['httpUrl: "${UNSET}"', 'transport: {url: "${UNSET}"}'])
+def test_an_unset_variable_in_a_hosts_key_for_the_address_keeps_that_one_server_off(load, setting):
+    config = load(f"servers:\n  good: {{command: x}}\n  bad:\n    {setting}\n")
+    assert list(config.problems) == [("servers", "bad")]
