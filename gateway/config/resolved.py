@@ -255,7 +255,7 @@ class Config:
             args=tuple(map(fill, server.args)),
             env=tuple((name, fill(value)) for name, value in sorted(env.items())),
             user_env=server.user_env,
-            cwd=str(self._folder_of(server) / Path(fill(server.cwd or "")).expanduser()),
+            cwd=str(self._folder_of(server) / os.path.expanduser(fill(server.cwd or ""))),  # noqa: PTH111
             inherits_cwd=server.inherit_cwd,
             inherited_env=server.inherit_env,
             private_env=tuple(sorted(self.private_variables)) if server.inherit_env is True else (),

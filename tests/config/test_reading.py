@@ -217,3 +217,8 @@ def test_both_of_the_hosts_lists_of_denied_tools_count(load):
     config = load("servers:\n  a: {command: x, disabledTools: [one], excludeTools: [two]}\n")
     found = {tool: rule.enabled for tool, rule in config.settings.servers["a"].configs.items()}
     assert found == {"one": False, "two": False}
+
+
+def test_a_cwd_in_the_home_of_an_unknown_user_is_a_plain_path(load, tmp_path):
+    config = load("servers:\n  a: {command: x, cwd: ~no-such-user/src}\n")
+    assert config.spec_for("a", Caller("default")).cwd == str(tmp_path / "~no-such-user/src")
