@@ -13,6 +13,7 @@ from gateway.config import load_config
 from gateway.config.hosts import known_hosts
 from gateway.hosts import policy
 from gateway.hosts.rules import read_rules
+from gateway.sandbox.secrets import Locations
 from tests.support.harness import PATIENCE, fake, json_of, stdio_client, text_of, toolsift, write_config
 
 pytestmark = pytest.mark.anyio
@@ -169,3 +170,20 @@ def test_a_rule_that_cannot_be_carried_brings_its_server_back(home, host, path, 
     write(home, path, content)
     assert path in home.report("install", host)["kept"]["db"]
     assert "db" in home.servers(host)
+
+
+def test_what_a_hook_runs_is_watched_but_not_hidden_from_servers(home, monkeypatch):
+    home.write("claude-code", {"db": fake()})
+    home.run("init")
+    write(home, "bin/lint", "")
+    program = home.path / "bin/lint"
+    hook = {"matcher": "Edit", "hooks": [{"type": "command", "command": f'"{program}" --all'}]}
+    write(home, ".claude/settings.json", {"hooks": {"PostToolUse": [hook]}})
+    monkeypatch.setenv(policy.VARIABLE, '{"host": "claude-code"}')
+
+    config = policy.adapt(load_config(home.config), "default", is_full=True)
+
+    hidden = Locations.of(config, home.path / "state").files
+    assert program in config.files
+    assert program not in hidden
+    assert {home.config, home.file("claude-code")} <= set(hidden)
