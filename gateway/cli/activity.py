@@ -37,7 +37,7 @@ def activity(
     from gateway.activity.calls import Query, parse_time
 
     loaded = load(config)
-    teams = list(loaded.teams) if team is None else [loaded.team_named(team)]
+    teams = loaded.teams_named(team)
     limit = limit or (JSON_ROWS if as_json else ROWS)
     query = Query(
         teams,

@@ -28,7 +28,7 @@ def approve(
     from gateway.calls.approvals import VALID_SECONDS, Approvals
 
     loaded = load(config)
-    teams = list(loaded.teams) if team is None else [loaded.team_named(team)]
+    teams = loaded.teams_named(team)
 
     async def work() -> list["WaitingCall"]:
         async with gateway_of(loaded, "error") as gateway:

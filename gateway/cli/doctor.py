@@ -34,7 +34,7 @@ def doctor(
     from gateway.cli.diagnosis import examine, fault_in_state
 
     loaded = load(config).for_http()
-    teams = [loaded.team_named(team)] if team else list(loaded.teams)
+    teams = loaded.teams_named(team or None)
 
     async def work() -> tuple["Report", str | None, list["Checkup"]]:
         async with gateway_of(loaded, "error") as gateway:

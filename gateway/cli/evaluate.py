@@ -38,17 +38,13 @@ def evaluate(
     placings = with_team(config, team, lambda gateway, view: _placings_by_ranker(gateway, view, cases))
     scores = {ranker: scores_of(each) for ranker, each in placings.items()}
     configured = next(iter(placings))
-    worst = [
-        {"line": miss.case.line, "query": miss.case.query, "relevant": miss.case.relevant}
-        | {"rank": miss.rank, "first": miss.first}
-        for miss in worst_of(placings[configured], misses)
-    ]
+    worst = worst_of(placings[configured], misses)
     if as_json:
-        print_json({"queries": len(cases), "rankers": scores, "misses": worst})
+        print_json({"queries": len(cases), "rankers": scores, "misses": list(map(_as_json, worst))})
     else:
         rows = ((ranker, len(cases), *(f"{score:.3f}" for score in each.values())) for ranker, each in scores.items())
         print_table(("Ranker", "Queries", "hit@1", "hit@5", "MRR"), rows)
-        _print_misses(worst_of(placings[configured], misses))
+        _print_misses(worst)
     thresholds = {"hit@1": min_hit1, "hit@5": min_hit5}
     too_low = [measure for measure, least in thresholds.items() if scores[configured][measure] < least]
     for measure in too_low:
@@ -108,6 +104,11 @@ async def _placings(
             raise Unavailable(f"Cannot score `{service.settings.ranker}`: the gateway is {service.status}")
         placings.append(placing_of(case, result.hits, result.catalog))
     return placings
+
+
+def _as_json(miss: "Placing") -> dict[str, object]:
+    case = miss.case
+    return {"line": case.line, "query": case.query, "relevant": case.relevant, "rank": miss.rank, "first": miss.first}
 
 
 def _print_misses(misses: list["Placing"]) -> None:

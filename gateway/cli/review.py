@@ -24,7 +24,7 @@ def review(
 ) -> None:
     """Show how tools' definitions have changed, and approve them. Exits with 1 while any is held back."""
     loaded = load(config)
-    teams = list(loaded.teams) if team is None else [loaded.team_named(team)]
+    teams = loaded.teams_named(team)
 
     async def work() -> list["Change"]:
         async with gateway_of(loaded, "error") as gateway:

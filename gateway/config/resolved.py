@@ -222,6 +222,10 @@ class Config:
             raise ConfigError(f"{self.path}: there is no team `{name}`. {did_you_mean(name, list(self.teams))}")
         return name
 
+    def teams_named(self, name: str | None) -> list[str]:
+        """List the team of this name or, without a name, every team."""
+        return list(self.teams) if name is None else [self.team_named(name)]
+
     @cached_property
     def callers_by_token_hash(self) -> dict[str, tuple[Caller, ...]]:
         callers: dict[str, tuple[Caller, ...]] = {}

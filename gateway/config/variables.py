@@ -34,6 +34,11 @@ def escape(text: str) -> str:
     return REFERENCE.sub(r"$\g<0>", text)
 
 
+def referenced_in(text: str) -> set[str]:
+    """Return the names of the variables that a text refers to. A reference that cannot be read counts as `NESTED`."""
+    return {found["name"] or NESTED for found in REFERENCE.finditer(text) if not found["escaped"]}
+
+
 def filled_in(text: str, caller: Caller) -> str:
     """Fill in `${TEAM}` and `${CALLER}`."""
     values = {"TEAM": file_name(caller.team), "CALLER": caller.id}

@@ -9,7 +9,7 @@ from pathlib import Path
 from gateway.config import Config, load_config
 from gateway.config.parsing import decode, read_bytes, read_env_file
 from gateway.config.team_files import files_in
-from gateway.config.variables import REFERENCE, escape
+from gateway.config.variables import escape, referenced_in
 from gateway.errors import ConfigError, ToolsiftError
 from gateway.hosts.add.new_server import NewServer
 from gateway.hosts.files.config_file import ConfigFile
@@ -101,9 +101,6 @@ def unused_variables(change: Change) -> list[str]:
     edited = {file.path for file in change.files}
     folder = change.config.team_folder
     others = [ConfigFile.read(path).text for path in (files_in(folder) if folder else ()) if path not in edited]
-    gone = _references_in(before) - _references_in([*others, *(file.text for file in change.files)])
+    after = [*others, *(file.text for file in change.files)]
+    gone = referenced_in("\n".join(before)) - referenced_in("\n".join(after))
     return sorted(gone & variables_in_file(change.config).keys())
-
-
-def _references_in(texts: list[str]) -> set[str]:
-    return {found["name"] for text in texts for found in REFERENCE.finditer(text)}

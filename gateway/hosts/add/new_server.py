@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from gateway.config.loading import describe_fault
 from gateway.config.models.servers import ServerConfig
-from gateway.config.variables import REFERENCE, escape
+from gateway.config.variables import escape, referenced_in
 from gateway.errors import ConfigError
 from gateway.hosts.add.server_json import Input
 from gateway.hosts.convert import variable_name
@@ -57,8 +57,7 @@ class NewServer:
         if value is None:
             self.missing = list(dict.fromkeys([*self.missing, variable]))
             return f"${{{variable}}}"
-        has_reference = any(not found["escaped"] for found in REFERENCE.finditer(value))
-        return self._extractor.store(value, variable) if wanted.is_secret and not has_reference else value
+        return self._extractor.store(value, variable) if wanted.is_secret and not referenced_in(value) else value
 
     def define(self, settings: Json) -> None:
         """Check the settings, and take them with references in place of their secrets."""

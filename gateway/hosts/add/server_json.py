@@ -14,7 +14,7 @@ from pydantic.alias_generators import to_camel
 
 from gateway.config import jsonc
 from gateway.config.parsing import decode, strict_json
-from gateway.config.variables import REFERENCE, escape
+from gateway.config.variables import escape, referenced_in
 from gateway.errors import ConfigError
 from gateway.util.text import did_you_mean
 from gateway.util.values import Json
@@ -242,10 +242,6 @@ class Translator:
                 texts[f"{{{name}}}"] = text
         parts = re.split(f"({'|'.join(map(re.escape, texts))})", value) if texts else [value]
         filled = "".join(texts.get(part, escape(part)) for part in parts)
-        if _references_in(filled) - _references_in(" ".join(texts.values())):
+        if referenced_in(filled) - referenced_in(" ".join(texts.values())):
             raise ConfigError("This server.json puts together a reference to a variable, which it may not read.")
         return filled
-
-
-def _references_in(text: str) -> set[str]:
-    return {found["name"] for found in REFERENCE.finditer(text) if not found["escaped"]}
