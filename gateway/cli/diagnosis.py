@@ -48,9 +48,10 @@ class Checkup(Struct):
 
 
 async def examine(gateway: Gateway, teams: list[str], on_progress: Callable[[list[str]], None]) -> list[Checkup]:
-    """`on_progress` hears which servers are still awaited."""
+    """Start and check these teams' servers. `on_progress` gets the keys of those that are still awaited."""
     bindings = [binding for team in teams for binding in gateway.view_for(Caller(team)).bindings.values()]
-    awaited, turns = list(bindings), asyncio.Semaphore(STARTS_AT_ONCE)
+    awaited = list(bindings)
+    turns = asyncio.Semaphore(STARTS_AT_ONCE)
 
     async def check(binding: ServerBinding) -> Checkup:
         async with turns:
@@ -66,6 +67,7 @@ async def examine(gateway: Gateway, teams: list[str], on_progress: Callable[[lis
 
 
 async def fault_in_state(gateway: Gateway) -> str | None:
+    """Try to write to the store, and return the error if that fails."""
     try:
         await gateway.state.data.put("doctor", {"probe": b""}, seconds=1)
     except StoreError as error:
@@ -137,5 +139,5 @@ def _needs_repair(tool: Tool) -> bool:
 
 
 def _is_thin(tool: Tool) -> bool:
-    """A pinned tool need not be searched for."""
+    """Whether a tool that has to be searched for has too few words to be found by."""
     return tool.deferred and not tool.keywords and len(set(terms(tool.description))) < ENOUGH_WORDS

@@ -40,13 +40,11 @@ def doctor(
         async with gateway_of(loaded, "error") as gateway:
             confinement = gateway.sandbox.report()
             with console(stderr=True).status("") as status:
-                return (
-                    confinement,
-                    await fault_in_state(gateway),
-                    await examine(
-                        gateway, teams, lambda awaited: status.update(Text(f"Waiting for {', '.join(awaited[:6])}"))
-                    ),
-                )
+
+                def show_progress(awaited: list[str]) -> None:
+                    status.update(Text(f"Waiting for {', '.join(awaited[:6])}"))
+
+                return confinement, await fault_in_state(gateway), await examine(gateway, teams, show_progress)
 
     confinement, state_error, checkups = run(work)
     levels = Counter(finding.level for checkup in checkups for finding in checkup.findings)

@@ -49,12 +49,10 @@ def insights(
     async def work() -> tuple[Insights, list["Suggestion"]]:
         async with gateway_of(loaded, "error") as gateway:
             usage = await read_usage(gateway.state.data, name, days)
-            catalog = await started(gateway.view_for(Caller(name)))
-            report = Insights.from_usage(
-                usage,
-                catalog,
-                Costs.from_catalog(catalog, search_surface(gateway.view_for(Caller(name)), catalog.overview)),
-            )
+            view = gateway.view_for(Caller(name))
+            catalog = await started(view)
+            costs = Costs.from_catalog(catalog, search_surface(view, catalog.overview))
+            report = Insights.from_usage(usage, catalog, costs)
             return report, suggestions_from(report, catalog)
 
     report, suggestions = run(work)

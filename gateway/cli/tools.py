@@ -1,4 +1,4 @@
-"""`tools` and `call`."""
+"""The `tools` and `call` commands."""
 
 import os
 import sys
@@ -11,8 +11,10 @@ import typer
 from gateway.cli.options import AsJson, ConfigFile, TeamName
 from gateway.cli.output import echo, echo_error, print_json, print_table
 from gateway.cli.running import started, with_team
+from gateway.util.text import counted
 
 if TYPE_CHECKING:
+    from gateway.catalog import Tool
     from gateway.core import CallerView
 
 
@@ -33,13 +35,8 @@ def tools(
         if as_json:
             print_json([whole_entry(tool) | {"defer_loading": tool.deferred} for tool in listed])
         else:
-            marks = (["read-only" * tool.read_only, "pinned" * (not tool.deferred)] for tool in listed)
-            rows = (
-                (tool.name, ", ".join(filter(None, mark)), tool.description)
-                for tool, mark in zip(listed, marks, strict=True)
-            )
-            print_table(("Tool", "", "Description"), rows)
-            echo_error(f"{len(listed):,} tool{'s' * (len(listed) != 1)}", "dim")
+            print_table(("Tool", "", "Description"), ((tool.name, _marks(tool), tool.description) for tool in listed))
+            echo_error(counted(len(listed), "tool"), "dim")
         return not view.unavailable
 
     raise typer.Exit(0 if with_team(config, team, work) else 1)
@@ -75,9 +72,20 @@ def call(
     result = with_team(config, team, work)
     if as_json:
         print_json(result)
+    elif result.get("isError"):
+        echo_error(_readable(result))
     else:
-        (echo_error if result.get("isError") else echo)(_readable(result))
+        echo(_readable(result))
     raise typer.Exit(1 if result.get("isError") else 0)
+
+
+def _marks(tool: "Tool") -> str:
+    marks = []
+    if tool.read_only:
+        marks.append("read-only")
+    if not tool.deferred:
+        marks.append("pinned")
+    return ", ".join(marks)
 
 
 def _parse(text: bytes) -> dict[str, Any]:

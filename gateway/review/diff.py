@@ -15,8 +15,8 @@ LIST_IN_TEXT = re.compile(r"[\w.*-]+(,[\w.*-]+)+")
 
 
 def fingerprint(definition: Json, ignored: Sequence[str] = ()) -> str:
-    """Equal if only the order of keys or of a set differs, or a field whose dotted path matches `ignored`."""
-    return digest(_settled(definition, definition["name"], ignored))
+    """Hash a definition, without the order of keys and sets, and the fields whose dotted path matches `ignored`."""
+    return digest(_normalized(definition, definition["name"], ignored))
 
 
 def difference(before: Json | None, after: Json | None) -> list[str]:
@@ -24,17 +24,17 @@ def difference(before: Json | None, after: Json | None) -> list[str]:
     return list(unified_diff(_lines(before), _lines(after), n=2, lineterm=""))[2:]
 
 
-def _settled(value: Any, path: str, ignored: Sequence[str]) -> Any:
+def _normalized(value: Any, path: str, ignored: Sequence[str]) -> Any:
     key = path.rpartition(".")[2]
     if isinstance(value, dict):
         paths = {name: f"{path}.{name}" for name in value}
         return {
-            name: _settled(value[name], inner, ignored)
+            name: _normalized(value[name], inner, ignored)
             for name, inner in paths.items()
             if inner == f"{value.get('name')}.name" or not any(fnmatchcase(inner, glob) for glob in ignored)
         }
     if isinstance(value, list):
-        items = [_settled(item, f"{path}.{index}", ignored) for index, item in enumerate(value)]
+        items = [_normalized(item, f"{path}.{index}", ignored) for index, item in enumerate(value)]
         return sorted(items, key=compact) if key in UNORDERED else items
     if key == "default" and isinstance(value, str) and LIST_IN_TEXT.fullmatch(value):
         return ",".join(sorted(value.split(",")))  # some servers join a set, in another order at each start
@@ -44,7 +44,7 @@ def _settled(value: Any, path: str, ignored: Sequence[str]) -> Any:
 def _lines(definition: Json | None) -> list[str]:
     if definition is None:
         return []
-    text = dumps(_settled(definition, "", ()), indent=2, sort_keys=True, ensure_ascii=False)
+    text = dumps(_normalized(definition, "", ()), indent=2, sort_keys=True, ensure_ascii=False)
     # A long run of blanks would push what follows it off the screen.
     return [
         re.sub(r"(?<=\S) {8,}", lambda run: f"<{len(run[0])} spaces>", printable(line)) for line in text.split("\n")

@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from gateway.sandbox.launcher import landlock
@@ -63,6 +62,6 @@ def _try(method: str) -> str | None:
         )
     if trial.returncode == 0:
         return None
-    with suppress(IndexError):
-        return trial.stderr.decode(errors="replace").splitlines()[-1].removeprefix("cannot confine it: ")
+    if lines := trial.stderr.decode(errors="replace").splitlines():
+        return lines[-1].removeprefix("cannot confine it: ")
     return f"the attempt ended with status {trial.returncode}"

@@ -22,7 +22,7 @@ class FunctionsConfig(Rules):
 
     @property
     def server(self) -> ServerConfig:
-        """They are the program's own code, so a change of theirs is never held for review."""
+        """The functions as a server. They are the program's own code, so a change is never held for review."""
         return ServerConfig.model_construct(
             description=self.description, default_config=self.default_config, configs=self.configs, on_change="allow"
         )

@@ -93,8 +93,12 @@ class Limits(Section):
     """Memory for HTTP requests in flight and unread replies. Sessions get half as much again. The default is 256."""
 
     def within(self, outer: "Limits") -> "Limits":
-        both = {name: list(filter(None, (value, getattr(outer, name)))) for name, value in self}
-        return self.model_copy(update={name: min(values, default=None) for name, values in both.items()})
+        """Take the lower of each two limits. One that is left out does not count."""
+        lowest = {}
+        for name, own in self:
+            given = [limit for limit in (own, getattr(outer, name)) if limit is not None]
+            lowest[name] = min(given, default=None)
+        return self.model_copy(update=lowest)
 
     def or_else(self, defaults: "Limits") -> "Limits":
         return defaults.model_copy(update=self.model_dump(exclude_none=True))

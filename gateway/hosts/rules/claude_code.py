@@ -96,10 +96,7 @@ def _is_allowed(name: str, server: ServerConfig, listed: list[Json]) -> bool:
 def _is_listed(name: str, server: ServerConfig, listed: list[Json]) -> bool:
     for item in listed:
         is_its_address = server.url and fnmatchcase(server.url, str(item.get("serverUrl")))
-        if (
-            is_its_address
-            or item.get("serverName") == name
-            or item.get("serverCommand") == [server.command, *server.args]
-        ):
+        is_its_command = item.get("serverCommand") == [server.command, *server.args]
+        if is_its_address or is_its_command or item.get("serverName") == name:
             return True
     return False
