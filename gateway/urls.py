@@ -8,7 +8,7 @@ The probes, `/metrics/all` and the paths for signing in belong to no team.
 
 import os
 import re
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
@@ -180,6 +180,24 @@ def is_host_and_port(netloc: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        return name == "localhost" or ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def is_secure(url: str) -> bool:
+    """Whether nobody on the network can read or change what goes to this address."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return is_host_and_port(parts.netloc.rpartition("@")[2]) and (
+        parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
+    )
 
 
 def _split(url: str) -> tuple[str, str]:

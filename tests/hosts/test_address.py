@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from gateway.cli import app
-from gateway.config.models.jwt import is_loopback, is_secure
 from gateway.errors import ConfigError
-from gateway.urls import Address, token_variable
+from gateway.urls import Address, is_loopback, is_secure, token_variable
 
 origins = st.sampled_from(["https://mcp", "https://teams", "http://[::1]:8765", "https://example.com"])
 bases = st.tuples(origins, st.sampled_from(["", "/gate", "/mcp/gate", "/my-mcp"])).map("".join)

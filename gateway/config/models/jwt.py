@@ -1,7 +1,6 @@
 """The `jwt` section."""
 
 from collections.abc import Collection, Mapping
-from ipaddress import ip_address
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -9,28 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from gateway.config.models.base import InvalidValue, OneOrMore, Seconds, Section
 from gateway.identity import Role
-from gateway.urls import is_host_and_port
+from gateway.urls import is_secure
 
 EVERYONE = "*"
 """In `jwt.teams`, the group that all of the issuer's users are in."""
-
-
-def is_loopback(name: str) -> bool:
-    try:
-        return name == "localhost" or ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
-def is_secure(url: str) -> bool:
-    """Whether nobody on the network can read or change what goes to this address."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    return is_host_and_port(parts.netloc.rpartition("@")[2]) and (
-        parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
-    )
 
 
 def _check_secure(url: str) -> str:

@@ -16,7 +16,6 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from gateway.config import Config
-from gateway.config.models.jwt import is_loopback
 from gateway.config.models.teams import hash_token
 from gateway.errors import ConfigError
 from gateway.identity import Caller, Role, user_of_jwt
@@ -24,7 +23,7 @@ from gateway.serve.auth.refusals import RefusalLog, quoted
 from gateway.serve.auth.result import AuthenticationError, AuthResult, Credential, TeamRequired, UnknownToken
 from gateway.serve.auth.tokens import PREFIX, TokenCache
 from gateway.state import StoreError
-from gateway.urls import RESOURCE_METADATA, TEAMS
+from gateway.urls import RESOURCE_METADATA, TEAMS, is_loopback
 
 if TYPE_CHECKING:
     from gateway.serve.auth.jwt import JwtVerifier

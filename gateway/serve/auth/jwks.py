@@ -10,7 +10,8 @@ import httpx2
 from jwt import PyJWK, PyJWKSet, PyJWTError
 from starlette.exceptions import HTTPException
 
-from gateway.config.models.jwt import JwtConfig, is_secure
+from gateway.config.models.jwt import JwtConfig
+from gateway.urls import is_secure
 from gateway.util.failures import Cooldown
 from gateway.util.http import plain_client
 
