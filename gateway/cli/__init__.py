@@ -20,6 +20,7 @@ from gateway.cli import (
     install,
     login,
     policy,
+    remove,
     review,
     search,
     serve,
@@ -50,7 +51,7 @@ app.command()(review.review)
 app.command()(approve.approve)
 app.command()(init.init)
 app.command(cls=add.AddCommand)(add.add)
-app.command()(add.remove)
+app.command()(remove.remove)
 app.command(cls=install.InstallCommand)(install.install)
 app.command()(doctor.doctor)
 app.command()(doctor.schema)

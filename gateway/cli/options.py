@@ -18,6 +18,7 @@ TeamName = Annotated[
     str | None, typer.Option("--team", metavar="NAME", help="The team to act as. Needed if there are several.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ServerKey = Annotated[str, typer.Argument(metavar="KEY", help="The server's key in the config.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be written, and write nothing.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Go on even if a server's tools are missing.")]
 
