@@ -165,8 +165,8 @@ class Config:
     """The variables that `inherit_env: true` passes to no server."""
     host_policy: HostPolicy | None = None
     """The rules of the host that started the gateway."""
-    host_rule_paths: frozenset[Path] = frozenset()
-    """Those of `files` that only the host's rules were read from, such as a hook's program. Servers may see them."""
+    visible_files: frozenset[Path] = frozenset()
+    """Those of `files` that confined servers may need, such as the program of a host's hook."""
 
     written: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The settings before variables are filled in. The state recognizes a config by them."""

@@ -186,7 +186,7 @@ def adapt(config: Config, team: str, is_full: bool) -> Config:
         config.without_servers(withheld),
         host_policy=Policy(rules.on_tools, names, installation.similar, Renaming(host, is_full), command, scripts),
         files=tuple(dict.fromkeys([*config.files, *server_files, *rules.paths])),
-        host_rule_paths=frozenset(rules.paths).difference(config.files, server_files),
+        visible_files=frozenset(rules.paths).difference(config.files, server_files, rules.private_paths),
     )
 
 

@@ -38,7 +38,7 @@ class Locations:
     def of(cls, config: Config, state_dir: Path) -> "Locations":
         settings = config.settings
         folders = [state_dir, config.team_folder] if config.team_folder else [state_dir]
-        files = [file for file in config.files if file != config.team_folder and file not in config.host_rule_paths]
+        files = [file for file in config.files if file != config.team_folder and file not in config.visible_files]
         if not config.has_file:
             files.remove(config.path)
         certificates = [server.tls for server in settings.servers.values() if server.tls]

@@ -13,7 +13,7 @@ from gateway.config import load_config
 from gateway.config.hosts import known_hosts
 from gateway.hosts import policy
 from gateway.hosts.rules import read_rules
-from gateway.sandbox.secrets import Locations
+from gateway.sandbox.secrets import Locations, Needs, Secrets
 from tests.support.harness import PATIENCE, fake, json_of, stdio_client, text_of, toolsift, write_config
 
 pytestmark = pytest.mark.anyio
@@ -172,18 +172,47 @@ def test_a_rule_that_cannot_be_carried_brings_its_server_back(home, host, path, 
     assert "db" in home.servers(host)
 
 
-def test_what_a_hook_runs_is_watched_but_not_hidden_from_servers(home, monkeypatch):
+def hidden_from_servers(home, monkeypatch, host):
+    """Return the watched paths, and a function that says whether a confined server is kept from a path."""
+    (home.path / "project").mkdir(exist_ok=True)
+    monkeypatch.chdir(home.path / "project")
+    monkeypatch.setenv(policy.VARIABLE, json.dumps({"host": host}))
+    config = policy.adapt(load_config(home.config), "default", is_full=True)
+    needs = Needs(folders=frozenset({home.path, home.path / "project"}), named=frozenset())
+    hidden = Secrets(Locations.of(config, home.path / "state")).hidden_from(needs)
+    return config.files, lambda path: any(map(path.is_relative_to, hidden))
+
+
+@pytest.mark.parametrize(
+    ("host", "path"),
+    [
+        ("claude-code", ".claude/settings.json"),
+        ("claude-code", ".claude/agents/mine.md"),
+        ("claude-code", "project/.claude/settings.local.json"),
+        ("cursor", ".cursor/hooks.json"),
+        ("gemini", "project/.gemini/policies/strict.toml"),
+    ],
+)
+def test_a_hosts_rules_are_hidden_from_servers(home, monkeypatch, host, path):
+    home.write(host, {"db": fake()})
+    home.run("init")
+    write(home, path, "")
+    _, is_hidden = hidden_from_servers(home, monkeypatch, host)
+    assert all(map(is_hidden, [home.path / path, home.config, home.file(host)]))
+
+
+def test_a_hooks_program_and_a_projects_markdown_are_watched_but_not_hidden(home, monkeypatch):
     home.write("claude-code", {"db": fake()})
     home.run("init")
-    write(home, "bin/lint", "")
-    program = home.path / "bin/lint"
-    hook = {"matcher": "Edit", "hooks": [{"type": "command", "command": f'"{program}" --all'}]}
-    write(home, ".claude/settings.json", {"hooks": {"PostToolUse": [hook]}})
-    monkeypatch.setenv(policy.VARIABLE, '{"host": "claude-code"}')
+    needed = ["bin/lint", "project/.claude/agents/review.md", "project/.claude/skills/ship/SKILL.md"]
+    for path in needed:
+        write(home, path, "")
+    settings = home.path / ".claude/settings.json"
+    hook = {"type": "command", "command": f'"{home.path / "bin/lint"}" "{settings}"'}
+    write(home, settings, {"hooks": {"PostToolUse": [{"matcher": "Edit", "hooks": [hook]}]}})
 
-    config = policy.adapt(load_config(home.config), "default", is_full=True)
+    watched, is_hidden = hidden_from_servers(home, monkeypatch, "claude-code")
 
-    hidden = Locations.of(config, home.path / "state").files
-    assert program in config.files
-    assert program not in hidden
-    assert {home.config, home.file("claude-code")} <= set(hidden)
+    paths = [home.path / path for path in [*needed, "project/.claude/skills"]]
+    assert set(paths) <= set(watched)
+    assert list(filter(is_hidden, [*paths, settings])) == [settings]

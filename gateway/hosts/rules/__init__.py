@@ -50,6 +50,8 @@ class HostRules:
     on_servers: list[ServerRule] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     """The files that were read, and the places in which new ones would appear."""
+    private_paths: set[Path] = field(default_factory=set)
+    """Those of `paths` that servers must neither read nor change: the rule files, apart from a project's Markdown."""
 
     def blocking(self, name: str, server: ServerConfig) -> ServerRule | None:
         """Find a rule that keeps the host from running this server."""
@@ -93,6 +95,11 @@ class RuleReader:
         for folder, glob in product(folders, files.globs):
             found = self._find(folder, glob)
             rules.paths += found.watched
+            is_projects_markdown = files.folder is None and glob.endswith(".md")
+            if not is_projects_markdown:
+                rules.private_paths.update(found.files)
+            if "*" not in glob and not os.path.exists(folder / glob):  # noqa: PTH110 - never raises
+                rules.private_paths.add(folder / glob)  # so that it is hidden as soon as it is made
             yield from found.files
 
     def _read_file(self, path: Path, file_format: str, project: Path | None) -> tuple[list[Rule], list[Path]]:
