@@ -5,7 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from gateway.cli import app
 from gateway.config import load_config
 from gateway.errors import ConfigError
 from gateway.hosts.add.change import adding, removing
@@ -17,6 +19,7 @@ from tests.support.issuer import running_issuer
 
 SECRET = "ghp_7Hq2Lm94ZxVb01RtYy36"
 COMMAND = [fake()["command"], *fake()["args"]]
+OLD_SERVER = "servers: {old: {command: x}}\n"
 CONFIG = """\
 # ours
 state_dir: state
@@ -93,6 +96,40 @@ def test_a_team_file_that_may_not_have_it_undoes_all(tmp_path):
     assert {path: path.read_text() for path in tmp_path.rglob("*.*")} == files
     removing(config, "old").save()
     assert load_config(config.path).teams["red"].servers == {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "teams: {red: {servers: [old], tokens: [hunter2]}}",
+        "teams: {red: {servers: [old], tokens: hunter2}}",
+        'teams: {red: {servers: [old], tokens: [{name: ann, token: "hunter\\x32"}]}}',
+        'teams: {red: {servers: [old], tokens: "${PATH:-hunter2}"}}',
+        "x-red: &red {servers: [old], tokens: [&one hunter2]}\nteams: {red: {<<: *red}}",
+        "teams: {red: {servers: {old: {env: {API_KEY: hunter2}}}}}",
+        "teams: {red: {servers: [old]}}  # was token: hunter2",
+        '{"servers": {"old": {"command": "x"}}, "teams": {"red": {"servers": ["old"], "tokens": ["hunter2"]}}}',
+        '{servers: {old: {command: x}}, state: {url: "redis://:hunter2@${UNSET_HOST}"}}',
+        'servers: {old: {url: "https://x.example", auth: {client_id: "${UNSET_ID}", client_secret: hunter2}}}',
+        'servers: {old: {command: x, args: [--api-key, "${PATH:-hunter2}"]}}',
+    ],
+)
+def test_a_dry_run_shows_no_secret_on_a_line_that_changes(config, text):
+    text = text if text.startswith(("{", "servers")) else f"{OLD_SERVER}{text}\n"
+    config.write_text(text)
+    for words in (["remove", "old"], ["add", "new", "program"]):
+        run = CliRunner().invoke(app, [*words, "-c", str(config), "--dry-run"])
+        assert run.exit_code == 0, run.exception
+        assert words[1] in run.output and "hunter" not in run.output
+    assert config.read_text() == text
+
+
+def test_a_dry_run_hides_a_team_files_token_and_shows_the_rest(config):
+    config.write_text(OLD_SERVER + "teams: teams\nteam_files: {red: {variables: RED}}\n")
+    (config.parent / "teams").mkdir()
+    team = '{servers: [old], tokens: [{name: ann, token: %s}, "${RED}"]}'
+    (config.parent / "teams/red.yaml").write_text(team % "abc")
+    assert f"-{team % '<secret>'}\n" in toolsift("remove", "old", "-c", config, "--dry-run").stdout
 
 
 def test_a_command_keeps_its_relative_paths(tmp_path, monkeypatch):
