@@ -58,3 +58,9 @@ except KeyError:
 @given(st.lists(BODIES, min_size=20, max_size=20))
 def test_any_generator_takes_the_same_steps_as_in_cpython(bodies):
     assert compare_with_cpython({body: GENERATOR.format(body=indented(body)) for body in bodies}) == {}
+
+
+@pytest.mark.parametrize("pattern", ["|a", "a*?", r"\b|\w+"])
+def test_a_pattern_whose_matches_the_sandbox_would_miss_raises(pattern):
+    different = compare_with_cpython({"script": f"import re\nre.sub({pattern!r}, '', 'aa')"})
+    assert "NotImplementedError" in different["script"].error

@@ -159,6 +159,7 @@ def _qualify(name, namespaces):
 
 def _open(tag, attributes, outer):
     """Return a new element, and the namespaces that hold inside it."""
+    attributes = attributes.replace("\n", " ").replace("\t", " ")  # only a reference such as &#10; keeps these
     values = {name: html.unescape(double or single) for name, double, single in _ATTRIBUTE.findall(attributes)}
     declared = {name[6:]: values.pop(name) for name in list(values) if name.partition(":")[0] == "xmlns"}
     namespaces = outer | declared

@@ -19,7 +19,19 @@ class ZoneInfo:
         return f"zoneinfo.ZoneInfo(key={self.key!r})"
 
 
-def call_with_zone(function, is_wall_time, /, *args, **kwargs):
+def call_function(function, /, *args, **kwargs):
+    if function is datetime or function is time:
+        return _call_with_zone(function, True, args, kwargs)
+    return function(*args, **kwargs)
+
+
+def call_method(owner, method_of, is_wall_time, /, *args, **kwargs):
+    if owner is datetime or isinstance(owner, (datetime, time)):
+        return _call_with_zone(method_of(owner), is_wall_time, args, kwargs)
+    return call_function(method_of(owner), *args, **kwargs)
+
+
+def _call_with_zone(function, is_wall_time, args, kwargs):
     """Make a datetime with UTC in place of a `ZoneInfo`, then convert it to that zone, or only label it."""
     zones = [each for each in [*args, *kwargs.values()] if isinstance(each, ZoneInfo)]
     if not zones:
@@ -28,8 +40,6 @@ def call_with_zone(function, is_wall_time, /, *args, **kwargs):
     moment = function(*map(in_utc, args), **{name: in_utc(value) for name, value in kwargs.items()})
     if isinstance(moment, time):
         raise TypeError("A time cannot have a ZoneInfo here. Pass it to datetime.combine() as `tzinfo`.")
-    if not isinstance(moment, datetime):
-        return moment
     seconds, name = zone_offset(zones[0].key, moment.timestamp(), is_wall_time)
     offset = timezone(timedelta(seconds=seconds), name)
     return moment.replace(tzinfo=offset) if is_wall_time else moment.astimezone(offset)

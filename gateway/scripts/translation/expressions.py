@@ -9,7 +9,7 @@ from collections.abc import Set
 
 from gateway.scripts.translation.classes import EXCEPTIONS
 from gateway.scripts.translation.imports import name_in_sandbox
-from gateway.scripts.translation.nodes import Function, Rewriter, call, expression, last_name, statements
+from gateway.scripts.translation.nodes import Rewriter, call, expression, last_name, statements
 
 TYPES_WITH_METHODS: tuple[type, ...] = (
     *(str, bytes, list, tuple, dict, set, frozenset, int, float, re.Match, pathlib.PosixPath),
@@ -120,10 +120,9 @@ class Expressions(Rewriter):
 
 
 class TimeZones(Rewriter):
-    """Sends a call that may take a `ZoneInfo` through `guest/zoneinfo.py`, unless the script defines the callee."""
+    """Sends a call that may take a `ZoneInfo` through `guest/zoneinfo.py`."""
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
-        self._defined = {each.name for each in ast.walk(node) if isinstance(each, Function | ast.ClassDef)}
         self.generic_visit(node)
         node.body[:0] = statements(f"import {name_in_sandbox('zoneinfo')} as _zones", node.body[0])
         return node
@@ -131,13 +130,14 @@ class TimeZones(Rewriter):
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         name = last_name(node.func)
-        if isinstance(node.func, ast.Name) and name in self._defined:
-            return node
         is_wall_time = name in ("datetime", "combine") or any(keyword.arg == "tzinfo" for keyword in node.keywords)
         if not is_wall_time and name not in ("astimezone", "now", "fromtimestamp"):
             return node
-        arguments = [node.func, ast.Constant(is_wall_time), *node.args]
-        return call("_zones.call_with_zone", node, *arguments, keywords=node.keywords)
+        if not isinstance(node.func, ast.Attribute):
+            return call("_zones.call_function", node, node.func, *node.args, keywords=node.keywords)
+        method_of = expression(f"lambda _owner: _owner.{name}", node)
+        arguments = [node.func.value, method_of, ast.Constant(is_wall_time), *node.args]
+        return call("_zones.call_method", node, *arguments, keywords=node.keywords)
 
 
 def _names_type(node: ast.expr) -> bool:
