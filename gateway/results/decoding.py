@@ -23,6 +23,18 @@ _LITERAL_TOKEN = re.compile(
     re.VERBOSE,
 )
 """`common` is a stretch that differs from JSON only in its quotes."""
+_QUOTED = re.compile(r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+["]""")
+_PROSE = re.compile(
+    r"""
+    \d,0\d                      # [1,000]
+    |\A[({][-+.\d\s]*+,\d       # (1,234) or (1,5)
+    |\A\([^,]+\)\Z              # (5)
+    |\A''\s*''                  # 'one' 'two'
+    |\#                         # [1] # of 3
+    """,
+    re.VERBOSE,
+)
+"""What Python would evaluate but never prints, in a text whose strings have been emptied."""
 _AS_JSON = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]", ",": ""}
 
 
@@ -78,7 +90,9 @@ def _json_of_block(block: Any) -> str:
 
 def _literal_as_json(text: str) -> str | None:
     try:
-        return compact(ast.literal_eval(text)) if len(text) <= MAX_EVALUATED else _rewritten(text)
+        if len(text) > MAX_EVALUATED:
+            return _rewritten(text)
+        return None if _PROSE.search(_QUOTED.sub("''", text)) else compact(ast.literal_eval(text))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
 

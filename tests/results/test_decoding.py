@@ -27,6 +27,10 @@ def said(*blocks):
         (said("42"), 42),
         (said("[{'a': None, 'b': (1, True)}]"), [{"a": None, "b": [1, True]}]),
         (said("1, 2"), "1, 2"),
+        (said("(1, 500)"), [1, 500]),
+        (said("(1,)"), [1]),
+        (said("()"), []),
+        (said("[(1,2), '#1,000', 1e-05]"), [[1, 2], "#1,000", 1e-05]),
         (said("007"), "007"),
         (said("[INFO] begun"), "[INFO] begun"),
         (said("[__import__('os').getpid()]"), "[__import__('os').getpid()]"),
@@ -41,6 +45,13 @@ def said(*blocks):
 )
 def test_the_value_of_a_result(result, value):
     assert json.loads(json_of(result)) == value
+
+
+@pytest.mark.parametrize(
+    "text", ["(1,000)", "(1,234.50)", "(-1,5)", "[1,000]", "{1,234}", "(5)", "('a, b')", "[1] # of 3", "'a'\t'b'"]
+)
+def test_prose_that_python_could_evaluate_stays_text(text):
+    assert json.loads(json_of(said(text))) == text
 
 
 @pytest.mark.parametrize("seed", range(5))
