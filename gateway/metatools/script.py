@@ -81,7 +81,7 @@ class RunScript(MetaTool):
                     await calls.let_finish()
             finally:
                 await calls.aclose()
-        return await report(call.view, outcome, calls.made, calls.notices.values())
+        return await report(call.view, outcome, calls.made, calls.approvals, calls.notices.values())
 
 
 class RunReadScript(RunScript):

@@ -59,6 +59,8 @@ class ScriptCalls:
 
     def __init__(self, view: CallerView, script: CallRequest, deadline: Deadline) -> None:
         self.made: list[MadeCall] = []
+        self.approvals: list[str] = []
+        """For each call that waits for a person, how to have it approved."""
         self.notices: dict[str, str] = {}
         """What the gateway has said about the calls, which the model must hear even if the script drops it.
 
@@ -143,7 +145,7 @@ class ScriptCalls:
         except ToolsiftError as error:
             made.status = "may have run" if isinstance(error, Interrupted) else "did not run"
             if isinstance(error, NeedsApproval):
-                self.notices[str(error)] = str(error)
+                self.approvals.append(str(error))
             return failure_result(error)
         made.status = "failed" if result.get("isError") else "succeeded"
         return result

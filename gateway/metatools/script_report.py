@@ -10,6 +10,7 @@ from gateway.scripts.types import Failure, Outcome
 from gateway.search.render import clip
 from gateway.state import StoreError
 from gateway.util.content import with_notice
+from gateway.util.text import counted
 from gateway.util.values import Json, compact, error_result, text_block
 
 MAX_LISTED = 12
@@ -17,21 +18,38 @@ MAX_LISTED = 12
 MAX_GROUPS = 20
 MAX_SHAPES = 4
 MAX_NOTICES = 5
+MAX_APPROVALS = 10
 
 
-async def report(view: CallerView, outcome: Outcome, calls: Sequence[MadeCall], notices: Iterable[str]) -> Json:
-    notices = list(notices)
+async def report(
+    view: CallerView, outcome: Outcome, calls: Sequence[MadeCall], approvals: Iterable[str], notices: Iterable[str]
+) -> Json:
+    error = outcome.failure.error if outcome.failure else ""
+    lines = []
     if outcome.failure:
         result = error_result(await _failure_text(view, outcome.failure, outcome.printed, calls))
-        notices = [notice for notice in notices if notice not in outcome.failure.error]
     else:
         output = _output_of(outcome)
         result = {"content": [text_block(output or f"It printed nothing. {_count_of(calls)}")]}
         if output and any(call.status != "succeeded" for call in calls):
-            notices.insert(0, _count_of(calls))
-    for notice in notices[:MAX_NOTICES]:
-        result = with_notice(result, notice)
+            lines.append(_count_of(calls))
+    if waiting := [approval for approval in dict.fromkeys(approvals) if approval not in error]:
+        lines.append(_approvals_line(waiting))
+    others = [notice for notice in notices if notice not in error]
+    lines += others[:MAX_NOTICES]
+    if left_out := others[MAX_NOTICES:]:
+        lines.append(f"Left out: {counted(len(left_out), 'more notice')}.")
+    for line in lines:
+        result = with_notice(result, line)
     return result
+
+
+def _approvals_line(approvals: Sequence[str]) -> str:
+    """Join the approvals, because a result that is cut keeps only its first few notices."""
+    line = " ".join(approvals[:MAX_APPROVALS])
+    if left_out := approvals[MAX_APPROVALS:]:
+        line += f" The same holds for {counted(len(left_out), 'more call')}, which `toolsift approve` lists."
+    return line
 
 
 def _output_of(outcome: Outcome) -> str:

@@ -9,6 +9,8 @@ from mcp_types import ElicitResult
 
 from gateway import Toolsift
 from gateway.errors import ToolsiftError
+from gateway.metatools.script_report import report
+from gateway.scripts.types import Outcome
 from tests.adapters.messages import uses
 from tests.support.harness import (
     ERAS,
@@ -188,6 +190,28 @@ def test_where_nobody_can_be_asked_the_call_fails_with_its_approval(run, config)
     call_id = re.search(r"toolsift approve (\w+)", str(run(code)))[1]
     assert toolsift("approve", call_id, "-c", config).returncode == 0
     assert "'paid'" in text_of(run(code))
+
+
+@pytest.mark.parametrize("printed", [1, 30_000])
+def test_caught_approvals_are_all_told_or_counted(run, printed):
+    code = f"""
+for n in range(12):
+    try:
+        await guarded_note(add=f"{printed}-{{n}}")
+    except Exception:
+        pass
+print("x\\n" * {printed})
+"""
+    answer = str(run(code)["content"])
+    assert len(set(re.findall(r"toolsift approve (\w+)", answer))) == 10
+    assert "2 more" in answer
+
+
+async def test_other_notices_do_not_crowd_out_an_approval():
+    notices = [f"Notice {n}." for n in range(7)]
+    result = await report(None, Outcome(printed="done"), [], ["Approve it."], notices)
+    said = [block["text"] for block in result["content"]]
+    assert len(said) == 8 and "Approve it." in said[1] and "Left out: 2 more notices." in said[-1]
 
 
 @pytest.mark.parametrize("era", ERAS)
