@@ -132,8 +132,8 @@ class ServerConfig(Rules):
     document comes from that origin, or is a file of a server without credentials."""
     allow_slashes: Annotated[tuple[str, ...] | None, OneOrMore] = None
     """With `openapi`, the names or globs of the path parameters whose values may have a `/`, which is sent as `%2F`. By
-    default that is each one that is declared as free text. Set `[]` for a server that decodes a path before it routes,
-    and has routes that its document leaves out."""
+    default that is each free text whose name or description suggests one, such as a file, a branch or a label. Set `[]`
+    for a server that decodes a path before it routes, and has routes that its document leaves out."""
     headers: Headers = Field(default={}, repr=False)
     """HTTP headers for every request to a `url` or to a REST API, such as `Authorization`."""
     auth: OAuth = None

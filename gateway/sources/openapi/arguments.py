@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection
-from fnmatch import fnmatchcase
 from typing import Any
 
 from gateway.sources.openapi.document import BadOperation, Document, is_true, text_in
 from gateway.sources.openapi.operations import READING_METHODS, Body, Encoding, Parameter
 from gateway.sources.openapi.schemas import Schemas
+from gateway.sources.openapi.slashes import takes_slashes
 from gateway.util.text import numbered
 from gateway.util.values import Json, mapping, sequence
 
@@ -27,8 +27,6 @@ STYLES = {
 }
 """For each place, with the default first."""
 COLLECTION_FORMATS = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
-SLASH_MARKS = ("allowReserved", "x-multi-segment", "x-ms-skip-url-encoding")
-"""The keys with which a document says that a path parameter holds several segments."""
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 FILE_HINT = "A file: its text, or an object with `text` or `base64`. It is never a path."
@@ -68,7 +66,9 @@ class Arguments:
     def read(self, method: str, path: str, declared: Declared, operation: Json) -> None:
         for name in dict.fromkeys(PLACEHOLDER.findall(path)):
             parameter = declared.get(("path", name), {"schema": {"type": "string"}})
-            self._add_parameter("path", name, parameter, self._takes_slashes(name, parameter, path))
+            schema = self._document.resolve(parameter.get("schema", parameter))
+            has_slashes = takes_slashes(name, path, parameter, schema, self._allow_slashes)
+            self._add_parameter("path", name, parameter, has_slashes)
         for (place, name), parameter in declared.items():
             if place not in (*STYLES, "body", "formData") or not (name or place == "body"):
                 raise BadOperation("one of its parameters has no `name`, or no known `in`")
@@ -92,17 +92,6 @@ class Arguments:
         is_reserved_header = place == "header" and RESERVED_HEADER.fullmatch(name.lower())
         return bool(is_reserved_header) or (place, name.lower()) in self._configured
 
-    def _takes_slashes(self, name: str, parameter: Json, path: str) -> bool:
-        """Whether a path parameter may have a `/`. A route that ends in one like `filepath` takes all that follows."""
-        is_rest_of_path = path.endswith(f"{{{name}}}") and name.lower().endswith("path")
-        is_marked = any(is_true(parameter, mark) for mark in SLASH_MARKS)
-        if is_rest_of_path or is_marked:
-            return True
-        if self._allow_slashes is not None:
-            return any(fnmatchcase(name, glob) for glob in self._allow_slashes)
-        schema = mapping(parameter.get("schema", parameter))
-        return schema.get("type") == "string" and "enum" not in schema and "format" not in schema
-
     def _add(self, name: str, schema: Any, is_required: bool, prefix: str) -> str:
         """Add an argument, and return its name. That has the prefix if the plain name is taken."""
         if name in self._properties:
@@ -112,7 +101,7 @@ class Arguments:
             self._required.append(name)
         return name
 
-    def _add_parameter(self, place: str, name: str, parameter: Json, takes_slashes: bool = False) -> None:
+    def _add_parameter(self, place: str, name: str, parameter: Json, has_slashes: bool = False) -> None:
         is_required = place == "path" or is_true(parameter, "required")
         style, explode = _style_of(parameter, place, self._document.is_swagger)
         schema = parameter.get("schema", parameter)
@@ -120,7 +109,7 @@ class Arguments:
             schema = mapping(content).get("schema")
             style = "json" if is_json(media_type) else style
         argument = self._add(name, self._schemas.described(schema, parameter), is_required, place)
-        self.parameters[argument] = Parameter(name, place, style, explode, is_required, takes_slashes=takes_slashes)
+        self.parameters[argument] = Parameter(name, place, style, explode, is_required, takes_slashes=has_slashes)
 
     def _swagger_body(self, operation: Json, declared: Declared) -> Json | None:
         """Rewrite Swagger's `body` or `formData` parameters as OpenAPI 3's `requestBody`."""

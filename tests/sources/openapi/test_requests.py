@@ -16,6 +16,7 @@ from tests.sources.openapi.documents import (
     document,
     operation,
     parameter,
+    reference,
     request_for,
     schema_of,
     spec_of,
@@ -108,6 +109,34 @@ def test_a_slash_is_refused_outside_free_text_and_where_the_config_says_so(value
             request_for(api, {"c": value})
     with pytest.raises(CallError, match="allow_slashes"):
         request_for(api_with(path="/a/{path}/b", spec=strict), {"path": value})
+
+
+def takes_a_slash(path, description="", schema=TEXT):
+    name = path.partition("{")[2].partition("}")[0]
+    paths = {path: {"get": operation("run", parameter(name, "path", schema, description=description))}}
+    api = convert(document(paths, components={"schemas": {"Text": TEXT}}))
+    try:
+        return "a%2Fb" in request_for(api, {name: "a/b"}).url
+    except CallError as error:
+        assert "allow_slashes" in str(error)
+        return False
+
+
+@pytest.mark.parametrize("path", ["/a/{id}", "/users/{name}", "/files/{id}", "/a/{file_id}", "/a/{profile}/b"])
+def test_by_default_an_id_takes_no_slash(path):
+    assert not takes_a_slash(path, "The id of the file, as a path parameter.")
+
+
+@pytest.mark.parametrize("path", ["/a/{branch}/b", "/a/{tagName}", "/a/{file_path}/raw", "/labels/{name}"])
+def test_by_default_a_text_named_like_a_file_or_a_branch_takes_slashes(path):
+    assert takes_a_slash(path)
+    assert takes_a_slash(path, schema=reference("Text"))
+    assert not takes_a_slash(path, schema=TEXT | {"format": "uuid"})
+
+
+@pytest.mark.parametrize("description", ["The ID or URL-encoded path of the project", "a git ref or commit sha"])
+def test_by_default_a_description_can_call_for_slashes(description):
+    assert takes_a_slash("/a/{id}", description)
 
 
 @pytest.mark.parametrize(
