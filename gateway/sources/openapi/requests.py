@@ -105,7 +105,8 @@ def _body(body: Body | None, others: Json, headers: dict[str, str]) -> bytes:
     if body is None:
         _refuse_unknown(others)
         return b""
-    media_type = others.pop(body.media_type_argument or "", None) or body.media_types[0]
+    chosen = others.pop(body.media_type_argument, None) if body.media_type_argument else None
+    media_type = chosen or body.media_types[0]
     if media_type not in body.media_types:
         raise BadArguments(f"`{body.media_type_argument}` must be one of {', '.join(body.media_types)}")
     if body.argument is None:

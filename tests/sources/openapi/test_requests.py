@@ -208,6 +208,11 @@ def test_a_body_whose_names_clash_is_one_argument():
     assert (request.url, request.body) == (f"{BASE}/a/1?id=2", b'{"id":null}')
 
 
+def test_a_body_keeps_a_property_with_an_empty_name():
+    api = api_with(body={"properties": {"id": TEXT}, "additionalProperties": True})
+    assert json.loads(request_for(api, {"id": "1", "": 0}).body) == {"id": "1", "": 0}
+
+
 def test_a_body_may_be_a_list_a_text_or_bytes():
     assert request_for(api_with(body={"type": "array"}), {"body": [1]}).body == b"[1]"
     text = request_for(api_with(body={"type": "object"}, media_type="application/xml"), {"body": "<é/>"})
