@@ -11,12 +11,11 @@ from gateway.calls.approvals import VALID_SECONDS, Approvals, WaitingCall
 from gateway.redaction import Redactor
 from gateway.search.render import clip
 from gateway.serve.dashboard.context import MAX_TEXT, PageContext
-from gateway.serve.dashboard.sign_in import STORE_IS_DOWN
-from gateway.serve.dashboard.viewer import own_form, refusal
+from gateway.serve.dashboard.forms import read_privileged_form, store_errors_as_503
 from gateway.state import StoreError
 
 CALLS_ON_A_PAGE = 20
-NOT_ENTITLED = "To decide on a call, sign in as an approver or an operator. An agent's token is not enough."
+NOT_PERMITTED = "To decide on a call, sign in as an approver or an operator. An agent's token is not enough."
 GONE = "This call no longer waits. Someone else has decided on it, or it has expired."
 
 
@@ -41,21 +40,17 @@ async def show(request: Request) -> Response:
 async def decide(request: Request) -> Response:
     context = PageContext(request)
     viewer = context.viewer
-    form = await own_form(request, viewer.session)
-    if not viewer.may_approve_calls:
-        raise refusal(request, NOT_ENTITLED)
+    form = await read_privileged_form(request, viewer.may_approve_calls, NOT_PERMITTED)
     approvals = Approvals(context.gateway.state.data)
     decision = form.get("decision")
     if decision not in ("approve", "decline"):
         raise HTTPException(400, "This form names no decision. Load the page again, and retry.")
-    try:
+    with store_errors_as_503():
         call = next((call for call in await approvals.waiting([context.team]) if call.id == form.get("id")), None)
         if call and decision == "approve":
             is_decided = await approvals.approve(call, viewer.signature)
         else:
             is_decided = call is not None and await approvals.drop(call)
-    except StoreError:
-        raise HTTPException(503, STORE_IS_DOWN) from None
     if not (call and is_decided):
         raise HTTPException(409, GONE)
     context.gateway.audit.observe(call.record_of(decision, viewer.signature))
@@ -66,7 +61,7 @@ async def waiting_in(context: PageContext, teams: list[str]) -> list[WaitingCall
     """List the waiting calls that the viewer may see: all for who may decide on them, and else their own."""
     viewer = context.viewer
     approvals = Approvals(context.gateway.state.data)
-    if viewer.role != "agent" or viewer.sees_everyone:
+    if viewer.sees_all_waiting_calls:
         return await approvals.waiting(teams)
     return [call for call in await approvals.waiting([context.team]) if call.caller.user == viewer.user]
 

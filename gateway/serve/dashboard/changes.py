@@ -13,8 +13,7 @@ from gateway.core.binding import ServerBinding
 from gateway.identity import Caller
 from gateway.review.review import Change
 from gateway.serve.dashboard.context import MAX_TEXT, PageContext
-from gateway.serve.dashboard.sign_in import STORE_IS_DOWN
-from gateway.serve.dashboard.viewer import own_form, refusal
+from gateway.serve.dashboard.forms import read_privileged_form, store_errors_as_503
 from gateway.sources.base import COLD_START_SECONDS
 from gateway.state import StoreError
 
@@ -22,7 +21,7 @@ CHANGES_ON_A_PAGE = 20
 MAX_LINES = 1000
 FRESH_SECONDS = 2
 """A list that is younger is not read again."""
-NOT_ENTITLED = "Only someone who is signed in as an operator can accept a definition, since it holds for every team."
+NOT_PERMITTED = "Only someone who is signed in as an operator can accept a definition, since it holds for every team."
 GONE = "This change is no longer there. It was accepted, or the definition has changed again. Read it anew."
 
 
@@ -55,18 +54,14 @@ async def show(request: Request) -> Response:
 async def accept(request: Request) -> Response:
     context = PageContext(request)
     viewer = context.viewer
-    form = await own_form(request, viewer.session)
-    if not viewer.may_accept_changes:
-        raise refusal(request, NOT_ENTITLED)
-    try:
+    form = await read_privileged_form(request, viewer.may_accept_changes, NOT_PERMITTED)
+    with store_errors_as_503():
         await context.view.catalog()
         changes, _ = await changes_for(context)
         change = next((change for change in changes if change.id == form.get("id")), None)
         if change is None:
             raise HTTPException(409, GONE)
         await context.gateway.review.approve([change])
-    except StoreError:
-        raise HTTPException(503, STORE_IS_DOWN) from None
     record = RequestRecord(Caller(context.team), "review", change.tool, server=change.server)
     record.confirmed_by = viewer.signature
     context.gateway.audit.observe(record)

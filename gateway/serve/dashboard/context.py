@@ -10,7 +10,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from gateway.core import CallerView, Gateway
-from gateway.serve.dashboard.viewer import Viewer, form_key
+from gateway.serve.dashboard.forms import form_key
+from gateway.serve.dashboard.viewer import Viewer
 from gateway.state import StoreError
 from gateway.usage.counts import Usage
 from gateway.usage.storage import read_usage

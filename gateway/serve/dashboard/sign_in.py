@@ -11,8 +11,7 @@ from gateway.core import Gateway
 from gateway.serve.auth.result import AuthenticationError, TeamRequired, UnknownToken
 from gateway.serve.auth.sessions import Sessions, session_of
 from gateway.serve.dashboard.context import path_to_root, render
-from gateway.serve.dashboard.viewer import own_form
-from gateway.state import StoreError
+from gateway.serve.dashboard.forms import read_own_form, store_errors_as_503
 
 TITLES = {
     403: "That is not allowed",
@@ -24,7 +23,6 @@ TITLES = {
     503: "Not available just now",
 }
 WRONG_TOKEN = "This token is not known here. Check that you copied all of it."
-STORE_IS_DOWN = "The gateway cannot reach its store just now, so nothing was done. Try again shortly."
 
 
 async def show(request: Request) -> Response:
@@ -37,7 +35,7 @@ async def show(request: Request) -> Response:
 
 async def with_token(request: Request) -> Response:
     gateway: Gateway = request.state.gateway
-    form = await own_form(request, None)
+    form = await read_own_form(request, None)
     page = urls.page_or_first(form.get("next", ""))
     token = form.get("token", "").strip().removeprefix("Bearer ")
     try:
@@ -48,20 +46,16 @@ async def with_token(request: Request) -> Response:
         return await _form(request, page, 403, error=error)
     response = RedirectResponse(f"./{page}", 303)
     is_https = request.headers.get("origin", str(request.url)).startswith("https:")  # a proxy hides it from the URL
-    try:
+    with store_errors_as_503():
         await Sessions(gateway.state.data).begin(found, request, response, is_https)
-    except StoreError:
-        raise HTTPException(503, STORE_IS_DOWN) from None
     return response
 
 
 async def sign_out(request: Request) -> Response:
-    await own_form(request, session_of(request))
+    await read_own_form(request, session_of(request))
     response = RedirectResponse(f".{urls.SIGN_IN}?after=out", 303)
-    try:
+    with store_errors_as_503():
         await Sessions(request.state.gateway.state.data).end(request, response)
-    except StoreError:
-        raise HTTPException(503, STORE_IS_DOWN) from None
     return response
 
 

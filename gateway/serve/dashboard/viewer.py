@@ -1,7 +1,6 @@
 """Who is looking at the dashboard, and what they may see and do there."""
 
 from dataclasses import dataclass
-from secrets import compare_digest
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -9,13 +8,9 @@ from starlette.requests import Request
 from gateway.core import Gateway
 from gateway.identity import Caller, Role
 from gateway.serve.auth.authenticator import Authenticator
-from gateway.serve.auth.forms import read_form
 from gateway.serve.auth.result import AuthenticationError, AuthResult
 from gateway.serve.auth.sessions import Sessions, session_of
 from gateway.state import StoreError
-from gateway.util.values import digest
-
-FORGED = "This form did not come from your own dashboard page, so nothing was done. Load the page again, and retry."
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,10 @@ class Viewer:
     """None for a token in a header, and on a gateway that needs none."""
     sees_everyone: bool
     """Whether other users' calls are shown, and which tools are forbidden. An open gateway has only its owner."""
+
+    @property
+    def sees_all_waiting_calls(self) -> bool:
+        return self.role != "agent" or self.sees_everyone
 
     @property
     def may_approve_calls(self) -> bool:
@@ -77,23 +76,3 @@ def _user_of_token(found: AuthResult, team: str | None) -> str:
     """Return a token's user. One in the config may have another name in each team."""
     users = dict(found.callers)
     return users.get(team or "", next(iter(users.values()), ""))
-
-
-def form_key(session: str | None) -> str:
-    """Return what a form must carry. No other page can read it, and it does not give the session away."""
-    return digest(["form", session]) if session else ""
-
-
-async def own_form(request: Request, session: str | None) -> dict[str, str]:
-    """Read a form, and refuse it unless a page of the dashboard sent it. Its `Origin` has been checked."""
-    form = await read_form(request)
-    has_key = session is None or compare_digest(form.get("key", "").encode(), form_key(session).encode())
-    if not has_key or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
-        raise refusal(request, FORGED)
-    return form
-
-
-def refusal(request: Request, reason: str) -> HTTPException:
-    """Record a forbidden request in the audit log, and return its error."""
-    request.state.gateway.audit.note_unauthorized(request.scope["path"])
-    return HTTPException(403, reason)
