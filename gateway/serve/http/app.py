@@ -24,7 +24,7 @@ from gateway.serve.auth.authenticator import Authenticator, basic_as_bearer
 from gateway.serve.auth.result import AuthenticationError, TeamRequired
 from gateway.serve.auth.tokens import TokenCache
 from gateway.serve.budget import Charge, MemoryBudget
-from gateway.serve.dashboard.sign_in import error_page, wants_page
+from gateway.serve.dashboard.errors import error_page, wants_page
 from gateway.serve.dashboard.viewer import identify_viewer
 from gateway.serve.http import probes
 from gateway.serve.http.connections import NO_TEAM
