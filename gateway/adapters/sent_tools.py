@@ -81,14 +81,20 @@ class SentToolsStore:
             logger.warning("A kit could not be recorded for turns that name no snapshot: %s", error)
 
     async def _read(self, caller: Caller, api: Api) -> tuple[bytes | None, SentTools | None]:
-        for stored in (await self._store.get(f"sent_tools:{caller.team}", [f"{caller.id}/{api}"])).values():
-            try:
-                return stored, await asyncio.to_thread(msgspec.json.decode, stored, type=SentTools)
-            except ValueError:
-                logger.warning("The record of the tools that %s was sent is damaged, and is ignored.", caller.team)
-                return stored, None
-        return None, None
+        space, key = _space_and_key(caller, api)
+        stored = (await self._store.get(space, [key])).get(key)
+        if stored is None:
+            return None, None
+        try:
+            return stored, await asyncio.to_thread(msgspec.json.decode, stored, type=SentTools)
+        except ValueError:
+            logger.warning("The record of the tools that %s was sent is damaged, and is ignored.", caller.team)
+            return stored, None
 
     async def _swap(self, caller: Caller, api: Api, stored: bytes | None, sent: SentTools) -> bool:
-        space, key = f"sent_tools:{caller.team}", f"{caller.id}/{api}"
+        space, key = _space_and_key(caller, api)
         return await self._store.swap(space, key, stored, msgspec.json.encode(sent), seconds=KEEP_SECONDS)
+
+
+def _space_and_key(caller: Caller, api: Api) -> tuple[str, str]:
+    return f"sent_tools:{caller.team}", f"{caller.id}/{api}"

@@ -75,17 +75,23 @@ class SnapshotStore:
         return snapshot
 
     async def _write(self, caller: Caller, snapshot_id: str, snapshot: Snapshot) -> None:
-        entry = {f"{caller.id}/{snapshot_id}": snapshot.packed}
-        await self._store.put(f"snapshots:{caller.team}", entry, seconds=KEEP_DAYS * 86400, capacity=STORED_BYTES)
+        space, key = _space_and_key(caller, snapshot_id)
+        await self._store.put(space, {key: snapshot.packed}, seconds=KEEP_DAYS * 86400, capacity=STORED_BYTES)
         self._note(caller, snapshot_id, snapshot, RENEW_SECONDS)
 
     def _note(self, caller: Caller, snapshot_id: str, snapshot: Snapshot, renew_in: float) -> None:
         self._stored[caller, snapshot_id] = _Stored(snapshot.digest, monotonic() + renew_in)
 
     async def _read(self, caller: Caller, snapshot_id: str) -> Snapshot:
-        for packed in (await self._store.get(f"snapshots:{caller.team}", [f"{caller.id}/{snapshot_id}"])).values():
+        space, key = _space_and_key(caller, snapshot_id)
+        packed = (await self._store.get(space, [key])).get(key)
+        if packed is not None:
             return await asyncio.to_thread(Snapshot.unpack, packed)
         raise UnknownSnapshot(
             f"There is no such snapshot. Each lasts {KEEP_DAYS} days from its last use, and only for the caller who "
             "got it. Ask for the tools again, and start a new conversation with them."
         )
+
+
+def _space_and_key(caller: Caller, snapshot_id: str) -> tuple[str, str]:
+    return f"snapshots:{caller.team}", f"{caller.id}/{snapshot_id}"

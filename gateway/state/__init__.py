@@ -13,10 +13,13 @@ from gateway.state.sqlite import SqliteCache, SqliteStore
 from gateway.state.sqlite_rates import SqliteRates
 from gateway.state.store import (
     CACHE_FILE,
+    CHALLENGES,
     DATA_FILE,
     KEY_FILE,
+    PENDING_LOGINS,
     RATES_FILE,
     REVOKED_TOKENS,
+    SIGN_IN_LOCKS,
     SIGN_INS,
     USER_SECRETS,
     State,
@@ -27,8 +30,11 @@ from gateway.state.store import (
 from gateway.util.values import digest
 
 __all__ = [
+    "CHALLENGES",
+    "PENDING_LOGINS",
     "REVOKED_TOKENS",
     "SIGN_INS",
+    "SIGN_IN_LOCKS",
     "STATE_FILES",
     "USER_SECRETS",
     "Rate",

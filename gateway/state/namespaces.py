@@ -27,14 +27,14 @@ import msgspec
 from gateway.config import Config
 from gateway.state.owners import Owner
 from gateway.state.sqlite import SqliteStore, insert, is_intact
-from gateway.state.store import REVOKED_TOKENS, SIGN_INS
+from gateway.state.store import CHALLENGES, PENDING_LOGINS, REVOKED_TOKENS, SIGN_IN_LOCKS, SIGN_INS
 
 logger = logging.getLogger(__name__)
 
 REGISTRY = "namespaces"
 REVISIONS = "definition-revisions"
 DEFINITIONS = "definitions:"
-COMMON_SPACES = (SIGN_INS, "sign-in-locks", "sign-in-trips", "challenges", REVOKED_TOKENS)
+COMMON_SPACES = (SIGN_INS, SIGN_IN_LOCKS, PENDING_LOGINS, CHALLENGES, REVOKED_TOKENS)
 """Sign-ins have no namespace. They are keyed by server, URL and caller, and a refresh token cannot be copied.
 Nor have revocations, which must also hold in a copy."""
 EARLIER = "@earlier/"

@@ -28,10 +28,10 @@ from gateway.serve.auth.result import AuthenticationError
 from gateway.serve.auth.sessions import Sessions
 from gateway.serve.auth.sign_in_pages import HEADERS, ask_for_secrets, ask_who, notice
 from gateway.sources.oauth.sign_in import SignIn
+from gateway.state import PENDING_LOGINS
 from gateway.urls import SIGN_IN_AT_PROVIDER, SIGN_IN_CALLBACKS, page_or_first, sign_in_link
 from gateway.util.values import digest
 
-PENDING_LOGINS = "sign-in-trips"
 PENDING_SECONDS = 30 * 60
 MAX_NAMES_LENGTH = 500
 """For a link's team and server, which are stored before anyone has shown who they are."""

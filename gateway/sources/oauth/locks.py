@@ -12,10 +12,9 @@ from contextlib import suppress
 import msgspec
 from cachetools import LRUCache
 
-from gateway.state import Store, StoreError
+from gateway.state import SIGN_IN_LOCKS, Store, StoreError
 from gateway.util.tasks import Tasks
 
-SPACE = "sign-in-locks"
 BEAT_SECONDS = 0.5
 HEARTBEAT_SECONDS = 3
 """How long a beat lasts."""
@@ -57,7 +56,7 @@ class Heartbeats:
         lock = _lock_in(value)
         if lock is None or lock in self._held:
             return False
-        if await self._store.get(SPACE, [lock.id]):
+        if await self._store.get(SIGN_IN_LOCKS, [lock.id]):
             self._missing_since.pop(lock, None)
             return False
         now = time.monotonic()
@@ -66,7 +65,7 @@ class Heartbeats:
     async def _beat(self, lock: Lock) -> None:
         while time.time() < lock.expires_at:
             with suppress(StoreError):
-                await self._store.put(SPACE, {lock.id: b""}, seconds=HEARTBEAT_SECONDS)
+                await self._store.put(SIGN_IN_LOCKS, {lock.id: b""}, seconds=HEARTBEAT_SECONDS)
             await asyncio.sleep(BEAT_SECONDS)
         del self._held[lock]
 

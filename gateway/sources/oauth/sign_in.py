@@ -25,7 +25,7 @@ from gateway.sources.oauth.context import SignInContext
 from gateway.sources.oauth.settings import explain, server_settings
 from gateway.sources.oauth.store import TokenStore
 from gateway.sources.tls import context_for
-from gateway.state import StoreError
+from gateway.state import CHALLENGES, StoreError
 from gateway.util.tasks import wait_for
 from gateway.util.values import compact, digest
 
@@ -119,7 +119,7 @@ class SignIn(httpx2.Auth):
     async def end(self) -> bool:
         """Forget the tokens. True if the issuer has revoked them too."""
         async with self._explained() as user:
-            await self._context.data.delete("challenges", [self._key])
+            await self._context.data.delete(CHALLENGES, [self._key])
             if await user.get_tokens() is None and not (await user.status()).failure:
                 raise NotFound(f"No such sign-in to `{self._spec.server}` is stored. Check --team and --user.")
             return await user.delete_tokens()
@@ -150,10 +150,10 @@ class SignIn(httpx2.Auth):
         if challenge:
             with suppress(StoreError):
                 entry = {self._key: challenge.model_dump_json().encode()}
-                await self._context.data.put("challenges", entry, seconds=CHALLENGE_SECONDS)
+                await self._context.data.put(CHALLENGES, entry, seconds=CHALLENGE_SECONDS)
 
     async def _last_challenge(self) -> Challenge | None:
-        stored = (await self._context.data.get("challenges", [self._key])).get(self._key)
+        stored = (await self._context.data.get(CHALLENGES, [self._key])).get(self._key)
         try:
             return Challenge.model_validate_json(stored) if stored else None
         except ValidationError:
