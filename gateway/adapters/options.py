@@ -109,5 +109,10 @@ def read_value(name: str, value: object, expected: Any) -> Any:
     try:
         return msgspec.convert(value, expected, strict=False)
     except msgspec.ValidationError:
-        choices = get_args(expected) if get_origin(expected) is Literal else ("true", "false")
-        raise BadRequest(f"`{name}` must be {' or '.join(choices) if expected != str | None else 'text'}.") from None
+        raise BadRequest(f"`{name}` must be {_in_words(expected)}.") from None
+
+
+def _in_words(expected: Any) -> str:
+    if get_origin(expected) is Literal:
+        return " or ".join(get_args(expected))
+    return "true or false" if expected is bool else "text"

@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
 
 
 def not_run(cause: str) -> str:
-    """Return the words for a call that the API has disowned."""
+    """Return the words for a call that is not run, because its message was cut off or declined."""
     return f"This call was not made, since {cause}. If it is still needed, send it again."
 
 
@@ -75,7 +75,7 @@ class Turn:
     async def call(self, name: str, given: Any, media: Container[str] = ALL_MEDIA) -> Outcome:
         """Call a tool, and fit its result to the next request. `media` are the kinds of file that it may hold."""
         outcome = await self._run(name, given)
-        parts = [_unless_unreadable(part, media) for part in outcome.parts]
+        parts = [_note_if_unsupported(part, media) for part in outcome.parts]
         return Outcome(await self.budget.fit(parts), outcome.is_error)
 
     async def _run(self, name: str, given: Any) -> Outcome:
@@ -136,7 +136,7 @@ def _notes_on_weak_hits(found: SearchResult) -> list[str]:
     return [f"These of the queries have no hits, or only weak ones: number {', '.join(numbers)}."] if numbers else []
 
 
-def _unless_unreadable(part: Part, media: Container[str]) -> Part:
+def _note_if_unsupported(part: Part, media: Container[str]) -> Part:
     if isinstance(part, Media) and part.kind not in media:
         return part.left_out("this conversation cannot hold such a file")
     return part

@@ -23,6 +23,7 @@ PROBE_SECONDS = 30
 """How often a gateway that has not answered yet is asked for a sign of life, and how long it has to give one."""
 MAX_FAILED_PROBES = 20
 """In a row. A gateway that is shutting down takes no connection, and still finishes its calls."""
+NOT_A_GATEWAY = "The answer is not a toolsift gateway's. Check the `url`."
 
 Functions = Mapping[str, Iterable[Callable[..., Any]] | Mapping[str, Any]]
 """A program's own tools. Each key acts as a server of that name, and has functions or `FunctionsConfig`'s keys."""
@@ -47,10 +48,10 @@ async def over_http(url: str, token: str | None, team: str | None) -> AsyncItera
     if token and not (token.isascii() and token.strip().isprintable()):
         raise ConfigError("The `token` must be one line of ASCII.")
     headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-    patience = httpx2.Timeout(None, connect=10)  # the gateway times each call, and is probed meanwhile
+    timeout = httpx2.Timeout(None, connect=10)  # the gateway times each call, and is probed meanwhile
     limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
     try:
-        http = httpx2.AsyncClient(base_url=f"{root}/v1/", headers=headers, timeout=patience, limits=limits)
+        http = httpx2.AsyncClient(base_url=f"{root}/v1/", headers=headers, timeout=timeout, limits=limits)
     except httpx2.InvalidURL as error:
         raise ConfigError(f"The `url` cannot be read: {error}") from None
     async with http:

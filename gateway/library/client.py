@@ -23,7 +23,7 @@ from gateway.adapters.options import (
 )
 from gateway.calls.types import Middleware
 from gateway.errors import ConfigError, ToolsiftError
-from gateway.library.backends import Backend, Confirm, Functions, over_http
+from gateway.library.backends import NOT_A_GATEWAY, Backend, Confirm, Functions, over_http
 from gateway.library.kits import (
     Ask,
     AsyncChatKit,
@@ -37,6 +37,8 @@ from gateway.util.text import printable
 from gateway.util.values import Json
 
 logger = logging.getLogger(__name__)
+
+NOT_OPEN = "Use the client, and its kits, inside its `with` block."
 
 
 class ClaudeChoices(TypedDict, total=False):
@@ -218,25 +220,24 @@ class AsyncToolsift:
     ) -> tuple[list[Any], str, str, Json, Json, Ask[Awaitable[Json]]]:
         reply = await self._backend.tools(options, snapshot, partial)
         if "snapshot" not in reply:
-            raise ToolsiftError("The answer is not a toolsift gateway's. Check the `url`.")
+            raise ToolsiftError(NOT_A_GATEWAY)
         kit = await asyncio.to_thread(plain, reply)
         for name, reason in (kit["left_out"] | kit["unavailable"]).items():
             logger.warning("toolsift: %s", printable(f"{name}: {reason}"))
 
         async def ask(message: object, history: History | Sequence[object]) -> Json:
-            said = reply_in(as_json(message))
+            model_reply = reply_in(as_json(message))
             if not isinstance(history, History):
                 held = await asyncio.to_thread(lambda: Load.of(as_json(list(history)))) if history else Load()
-                return plain(await self._backend.answer(options.api, said, kit["snapshot"], held))
-            tokens = prompt_tokens(said)
-            answer = plain(await self._backend.answer(options.api, said, kit["snapshot"], history.load_before(tokens)))
+                return plain(await self._backend.answer(options.api, model_reply, kit["snapshot"], held))
+            tokens = prompt_tokens(model_reply)
+            answer = plain(
+                await self._backend.answer(options.api, model_reply, kit["snapshot"], history.load_before(tokens))
+            )
             history.add(tokens, Load.of(answer))
             return answer
 
         return kit["tools"], kit["system"], kit["snapshot"], kit["left_out"], kit["unavailable"], ask
-
-
-NOT_OPEN = "Use the client, and its kits, inside its `with` block."
 
 
 def _checked_tools(tools: Functions) -> Functions:

@@ -31,7 +31,7 @@ from gateway.config.models.settings import ResultsConfig
 from gateway.core import Gateway
 from gateway.errors import CallError, ConfigError, Interrupted, ToolsiftError, Unavailable
 from gateway.identity import Caller
-from gateway.library.backends import Backend, RestClient
+from gateway.library.backends import NOT_A_GATEWAY, Backend, RestClient
 from gateway.library.embedded import Program, load
 from gateway.sources.base import Failure, ToolSource
 from gateway.util.tasks import Tasks
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 CALLER = Caller("default")
 FRESH_SECONDS = 1
 """How long the copy counts as current."""
-PATIENCE_SECONDS = 2
+UPDATE_WAIT_SECONDS = 2
 """How long a turn waits for the check, so that a gateway that hangs does not hold up the functions."""
 SECTIONS: dict[str, type[Section]] = {"search": SearchConfig, "scripts": ScriptsConfig, "results": ResultsConfig}
 """The settings that are taken from the other gateway."""
@@ -147,7 +147,7 @@ class _CatalogCopy:
                 for name, kind in SECTIONS.items()
             }
         except (KeyError, msgspec.ValidationError):
-            raise ConfigError("The answer is not a toolsift gateway's. Check the `url`.") from None
+            raise ConfigError(NOT_A_GATEWAY) from None
         sources = {key: _ForwardingSource(key, one, self._remote, self._failures) for key, one in servers.items()}
         config = load(settings).with_program_servers({key: one.config for key, one in sources.items()}, CALLER.team)
         team = config.teams[CALLER.team].model_copy(update={"overview": reply.get("overview")})
@@ -197,7 +197,7 @@ class _Combined:
     async def _update_if_due(self) -> None:
         if monotonic() - self._checked_at > FRESH_SECONDS and not self._updating.locked():
             self._checked_at = monotonic()
-            await asyncio.wait([self._tasks.start(self._try_update())], timeout=PATIENCE_SECONDS)
+            await asyncio.wait([self._tasks.start(self._try_update())], timeout=UPDATE_WAIT_SECONDS)
 
     async def _try_update(self) -> None:
         try:

@@ -15,7 +15,7 @@ AddTools = Callable[[Iterable[Json]], None]
 
 
 def runnables(definitions: Iterable[Any], runnable: Callable[[Json], object]) -> list[Any]:
-    """A hosted search tool is the API's to run, and stays as it is."""
+    """Make each definition runnable. A hosted search tool is the API's to run, and stays as it is."""
     return [runnable(definition) if "input_schema" in definition else definition for definition in definitions]
 
 

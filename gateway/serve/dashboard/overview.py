@@ -34,7 +34,7 @@ async def show(request: Request) -> Response:
     asked = context.asked.get("span", "")
     longest = SPANS.get(asked, SPANS["week"])
     usage = await context.usage(int(now // DAY) - longest.starts(now)[0] // DAY + 1)
-    span = asked if asked in SPANS else _shortest_holding(usage, now)
+    span = asked if asked in SPANS else _default_span(usage, now)
     servers = context.page_of(sorted(health, key=lambda key: not health[key].is_failing), SERVERS_ON_A_PAGE)
 
     def work() -> Json:
@@ -63,25 +63,26 @@ async def _awaiting_a_person(context: PageContext) -> Json:
     return {"waiting": 0, "changed": 0}
 
 
-def _shortest_holding(usage: Usage, now: float) -> str:
+def _default_span(usage: Usage, now: float) -> str:
+    """Name the shortest span that shows all recorded use, up to a week."""
     earliest = min(usage.periods, default=now)
     return next((name for name in ("hour", "day") if SPANS[name].starts(now)[0] <= earliest), "week")
 
 
 def _plots(periods: dict[str, Period], costs: Costs) -> dict[str, Plot]:
-    latency = {"p95": partial(_decades, share=0.95), "median": partial(_decades, share=0.5)}
+    latency = {"p95": partial(_log_latency, share=0.95), "median": partial(_log_latency, share=0.5)}
     return {
         "calls": Plot.from_periods(
             periods, {"calls": lambda one: one.calls, "failed": lambda one: one.failures}, rounded
         ),
         "latency": Plot.from_periods(
-            periods, latency, lambda decades: duration(MIN_SECONDS * 10**decades if decades else None)
+            periods, latency, lambda exponent: duration(MIN_SECONDS * 10**exponent if exponent else None)
         ),
         "savings": Plot.from_periods(periods, {"net of searches": costs.saved}, rounded),
     }
 
 
-def _decades(period: Period, share: float) -> float:
+def _log_latency(period: Period, share: float) -> float:
     """Return a latency on a log scale. On a linear one, a call that waited for a start would flatten all others."""
     return math.log10((period.seconds_at(share) or MIN_SECONDS) / MIN_SECONDS)
 

@@ -154,7 +154,9 @@ def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
     except docstring_parser.ParseError:
         return text, {}
     about = {one.arg_name: one.description for one in parameters if one.description}
-    return _PARAMETER_SECTION.sub("", text).strip() if about else text, about
+    if not about:
+        return text, {}
+    return _PARAMETER_SECTION.sub("", text).strip(), about
 
 
 def _output_schema(annotation: Any, target: Any) -> Json | None:

@@ -136,7 +136,7 @@ def _failure(name: str, error: BaseException) -> Json:
 
 
 def _result_for(value: Any) -> Json:
-    """Text stays text. Any other value becomes JSON, both as text and as structured content."""
+    """Make a result of a value. Text stays text, and all else becomes JSON, both as text and structured."""
     if isinstance(value, str):
         return {"content": [text_block(as_valid_json(value))]}
     if isinstance(value, Iterator):

@@ -189,7 +189,7 @@ class Schemas:
 
 
 def _description_of(source: Json) -> str:
-    """Most titles only repeat a name, but some generators put the description there."""
+    """Return the description, or else a long title. A short title only repeats a name."""
     title = text_in(source, "title")
     return text_in(source, "description") or (title if title.count(" ") >= 3 else "")
 

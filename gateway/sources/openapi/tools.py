@@ -70,7 +70,8 @@ def read_api(data: bytes, spec: ServerSpec, key: str, is_abandoned: threading.Ev
         size += len(encode(tool))
         if size > MAX_LIST_BYTES:
             raise BadDocument(f"gives tools that are larger than the limit of {MAX_LIST_BYTES // 2**20} MB. Split it")
-    uses_etags = any(one.name.lower() == "if-match" for each in operations.values() for one in each.parameters.values())
+    parameters = (parameter for operation in operations.values() for parameter in operation.parameters.values())
+    uses_etags = any(parameter.name.lower() == "if-match" for parameter in parameters)
     return Api(Listing.from_entries(_hello_of(document), tools, left_out), operations, addresses.base, uses_etags, key)
 
 
