@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Awaitable, Callable, Container
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from gateway.catalog import widgets
 from gateway.identity import Caller
@@ -24,8 +25,7 @@ async def nobody(method: str, params: Json) -> Json:
     raise NoBackChannelError(method)
 
 
-@dataclass(slots=True, eq=False)
-class Client:
+class Client(Struct, eq=False):
     """How to reach the sender of a request with progress, log lines and questions.
 
     The default is a client that hears nothing and can be asked nothing, such as the library.
@@ -34,7 +34,7 @@ class Client:
     id: object = field(default_factory=object)
     """Equal for all requests that are known to come from one client."""
     is_modern: bool = False
-    capabilities: Json = field(default_factory=dict)
+    capabilities: Json = {}
     log_level: str | None = None
     """With None, a modern client gets no log lines, and a legacy client gets all."""
     progress_token: Any = None

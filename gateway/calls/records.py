@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from random import Random
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
+from msgspec import Struct
 
 from gateway.errors import CallError
 from gateway.identity import Caller
@@ -20,8 +20,7 @@ _ids = Random()
 """An id opens nothing, so it need not be costly to guess. A program may have seeded the shared generator."""
 
 
-@dataclass(slots=True)
-class RequestRecord:
+class RequestRecord(Struct):
     """One request of a caller, finished or refused."""
 
     caller: Caller

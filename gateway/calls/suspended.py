@@ -16,8 +16,6 @@ Abandoning a call cancels it at the server, and fails its open questions.
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
-from itertools import count
 from secrets import token_urlsafe
 from typing import Any
 
@@ -25,6 +23,7 @@ import msgspec
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, INVALID_REQUEST
 from mcp_types.methods import INPUT_REQUIRED_METHODS
+from msgspec.structs import replace
 
 from gateway.calls.client import CAPABILITY_FOR, QUESTION_SECONDS, Client, nobody
 from gateway.errors import NotDelivered
@@ -37,22 +36,26 @@ class SuspendedCall:
     """A call that runs in a task of its own, so that it can outlive the client's request."""
 
     def __init__(self, relay: Relay, method: str, params: Json, client: Client) -> None:
-        self.identity = _identity_of(method, params)
+        self._method = method
         self.questions: dict[str, tuple[Json, asyncio.Future[Json]]] = {}
         self.size = 0
         """The bytes of its request and questions when it was last suspended."""
         self._params = params
         self._on_wake: Callable[[], None] | None = None
-        self._keys = count(1)
-        self._changed = asyncio.Event()
+        self._questions_asked = 0
+        self._waiter: asyncio.Future[None] | None = None
         self._client = client
         client.ask = self._ask
-        self.task = asyncio.create_task(relay(method, params, self._client))
+        self._loop = asyncio.get_running_loop()
+        self.task = self._loop.create_task(relay(method, params, client))
         self.task.add_done_callback(self._on_done)
 
     @property
     def is_suspended(self) -> bool:
         return self._on_wake is not None
+
+    def is_repeated_by(self, method: str, params: Json) -> bool:
+        return _identity_of(method, params) == _identity_of(self._method, self._params)
 
     def suspend(self, on_wake: Callable[[], None]) -> Json:
         """Return the open questions. `on_wake` is called when the call is resumed or abandoned."""
@@ -85,8 +88,8 @@ class SuspendedCall:
     async def until_asked_or_done(self) -> None:
         try:
             while not self.questions and not self.task.done():
-                self._changed.clear()
-                await self._changed.wait()
+                self._waiter = self._loop.create_future()
+                await self._waiter
         except asyncio.CancelledError:
             self.abandon()
             raise
@@ -98,20 +101,25 @@ class SuspendedCall:
         self._on_wake = None
 
     async def _ask(self, method: str, params: Json) -> Json:
-        key = f"question-{next(self._keys)}"
-        answer = asyncio.get_running_loop().create_future()
+        self._questions_asked += 1
+        key = f"question-{self._questions_asked}"
+        answer = self._loop.create_future()
         shown = {name: value for name, value in params.items() if name not in ("elicitationId", "_meta")}
         self.questions[key] = ({"method": method, "params": shown}, answer)
-        self._changed.set()
+        self._tell_waiter()
         try:
             result: Json = await answer
             return result
         finally:
             self.questions.pop(key, None)
 
+    def _tell_waiter(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
     def _on_done(self, task: asyncio.Task[Json]) -> None:
         self._client.ask = nobody  # or the cycle would keep the result, however large, until the next collection
-        self._changed.set()
+        self._tell_waiter()
         if not task.cancelled():
             task.exception()  # the client may never come back for it
 
@@ -135,7 +143,7 @@ class SuspendedCalls:
         if "requestState" in params or answers is not None:
             params = {key: value for key, value in params.items() if key not in ("requestState", "inputResponses")}
         if handle is not None:
-            call = self._find(handle, _identity_of(method, params))
+            call = self._find(handle, method, params)
             call.resume(answers, client)
         elif method in INPUT_REQUIRED_METHODS and not client.capabilities.keys().isdisjoint(CAPABILITY_FOR.values()):
             call = SuspendedCall(relay, method, params, client)
@@ -150,7 +158,10 @@ class SuspendedCalls:
         if handle is not None and isinstance(call.task.exception(), NotDelivered):
             # It was asked only for its roots, and never sent. The client's retry starts it anew.
             return {"resultType": "input_required", "requestState": None}
-        return call.task.result()
+        try:
+            return call.task.result()
+        finally:
+            del call  # a failure would be in a cycle with this frame
 
     def _suspend(self, call: SuspendedCall) -> Json:
         def forget() -> None:
@@ -162,9 +173,9 @@ class SuspendedCalls:
         self._calls[handle] = call
         return {"resultType": "input_required", "inputRequests": call.suspend(forget), "requestState": handle}
 
-    def _find(self, handle: object, identity: tuple[Any, ...]) -> SuspendedCall:
+    def _find(self, handle: object, method: str, params: Json) -> SuspendedCall:
         call = self.get(handle)
-        if call is None or call.identity != identity:
+        if call is None or not call.is_repeated_by(method, params):
             raise MCPError(INVALID_PARAMS, "Invalid or expired requestState. The call may have run in part.")
         return call
 

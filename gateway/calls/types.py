@@ -1,7 +1,9 @@
 """A tool call before and after its name is looked up, and the middleware around it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from msgspec import Struct, field
 
 from gateway.calls.client import Client
 from gateway.calls.records import RequestRecord
@@ -10,14 +12,13 @@ from gateway.identity import Caller
 from gateway.util.values import Json
 
 
-@dataclass(slots=True)
-class CallRequest:
+class CallRequest(Struct):
     """A request to call a tool by name, as it arrives from MCP, REST, the library or a command."""
 
     name: str
     arguments: Json
     client: Client = field(default_factory=Client)
-    params: Json = field(default_factory=dict)
+    params: Json = {}
     """The request's other params, which go to the server as they are."""
     require_read_only: bool = False
     lists: Callable[[Tool], bool] | None = None

@@ -40,19 +40,11 @@ MAX_HANDLING = 20_000
 class LeanDispatcher:
     """Pairs requests with replies. A transport pushes messages into `receive`, and is handed ours through `send`."""
 
-    def __init__(
-        self,
-        send: Send,
-        *,
-        answers_cancelled: bool = False,
-        has_room: asyncio.Event | None = None,
-        limits: Limits = FROM_CLIENT,
-    ) -> None:
+    def __init__(self, send: Send, *, has_room: asyncio.Event | None = None, limits: Limits = FROM_CLIENT) -> None:
         self.send = send
         self._has_room = has_room  # our requests wait while it is clear
         self._limits = limits
         self.closed = asyncio.Event()
-        self._answers_cancelled = answers_cancelled  # an HTTP request cannot be left without a reply
         self._loop = asyncio.get_running_loop()
         self._ids = count(1)
         self._awaited: dict[RequestId, asyncio.Future[Json | bytes | bytearray]] = {}
@@ -69,21 +61,32 @@ class LeanDispatcher:
         *,
         task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED,
     ) -> None:
-        self._on_request = on_request
-        self._on_notify = on_notify
-        self._intercept = on_notify_intercept
-        early = self._early or []
-        self._early = None
-        for message in early:
-            self.receive(message)
+        self.start(on_request, on_notify, on_notify_intercept)
         task_status.started()
         try:
             await self.closed.wait()
         finally:
-            self.close()
-            for exchange in list(self._handling):
-                self.cancel(exchange)
+            self.stop()
             await self._notifications.aclose()
+
+    def start(self, on_request: OnRequest, on_notify: OnNotify, intercept: OnNotifyIntercept | None = None) -> None:
+        """Pass messages to these handlers, beginning with those that have come already."""
+        self._on_request = on_request
+        self._on_notify = on_notify
+        self._intercept = intercept
+        early = self._early or []
+        self._early = None
+        for message in early:
+            self.receive(message)
+
+    def stop(self) -> None:
+        """Close, cancel the requests that are being handled, and let go of the handlers, which refer back to this."""
+        self.close()
+        for exchange in list(self._handling):
+            self.cancel(exchange)
+        self._on_request = _refuse
+        self._on_notify = _ignore
+        self._intercept = None
 
     def close(self) -> None:
         self.closed.set()
@@ -91,7 +94,7 @@ class LeanDispatcher:
             self._has_room.set()
         for reply in self._awaited.values():
             if not reply.done():
-                reply.set_exception(ConnectionClosedError(CONNECTION_CLOSED, "Connection closed"))
+                reply.set_exception(connection_closed())
 
     @property
     def is_busy(self) -> bool:
@@ -105,7 +108,7 @@ class LeanDispatcher:
         while self._has_room and not self._has_room.is_set() and not self.closed.is_set():
             await self._has_room.wait()
         if self.closed.is_set():
-            raise ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
+            raise connection_closed()
         send = via or self.send
         request_id = next(self._ids)
         reply: asyncio.Future[Json | bytes | bytearray] = self._loop.create_future()
@@ -118,7 +121,7 @@ class LeanDispatcher:
                 send(notification("notifications/cancelled", {"requestId": request_id}))
             raise
         finally:
-            del self._awaited[request_id]
+            del self._awaited[request_id], reply  # a failed future would be in a cycle with this frame
         return _result_of(message) if isinstance(message, dict) else await _result_of_line(message, self._limits)
 
     async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
@@ -169,9 +172,8 @@ class LeanDispatcher:
 
     async def answer(self, exchange: "Exchange", method: str, params: Params) -> Json:
         """Handle a request in the calling task, and return its reply."""
-        task = cast(asyncio.Task[Any], asyncio.current_task(self._loop))
         if exchange not in self._handling:
-            self._track(exchange, task)
+            self._track(exchange, cast(asyncio.Task[Any], asyncio.current_task(self._loop)))
         try:
             if not exchange.is_cancelled:
                 return {
@@ -180,7 +182,7 @@ class LeanDispatcher:
                     "result": await self._on_request(exchange, method, params),
                 }
         except asyncio.CancelledError:
-            if not exchange.is_cancelled or task.uncancel():
+            if not exchange.is_cancelled or self._handling[exchange].uncancel():
                 raise
         except Exception as error:
             return failure_of(exchange.request_id, error)
@@ -208,7 +210,7 @@ class LeanDispatcher:
 
     async def _reply(self, exchange: "Exchange", method: str, params: Params) -> None:
         reply = await self.answer(exchange, method, params)
-        if self._answers_cancelled or not exchange.is_cancelled:
+        if not exchange.is_cancelled:
             try:
                 self.send(reply)
             except RecursionError:
@@ -260,6 +262,18 @@ class Exchange:
     def cancel_requested(self) -> anyio.Event:
         """An event that is never set: cancellation interrupts the handler instead."""
         return anyio.Event()
+
+
+async def _refuse(context: object, method: str, params: Params) -> Json:
+    raise connection_closed()
+
+
+async def _ignore(context: object, method: str, params: Params) -> None:
+    pass
+
+
+def connection_closed() -> ConnectionClosedError:
+    return ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
 
 
 def notification(method: str, params: Params = None) -> Json:

@@ -46,7 +46,7 @@ class Inbox:
         if len(line) > SHORT_BYTES or not line.startswith(b"{") or type(line) is Ends:
             return False
         try:
-            if len(line) > self._limits.levels:
+            if len(line) > 2 * self._limits.levels:
                 check_limits(line, self._limits)
             message = parse(line)
         except ValueError:

@@ -30,7 +30,7 @@ class Lines:
         self.outbox = Outbox(pipes, peer)
         self.dispatcher = LeanDispatcher(self.outbox.put, has_room=self.outbox.has_room, limits=limits)
         self._pipes = pipes
-        self._inbox = Inbox(self.dispatcher, limits, on_noise, self._wait_for_room)
+        self._inbox = Inbox(self.dispatcher, limits, on_noise, self.outbox.wait_while_overrun)
         self._unfinished = bytearray()
         self._is_too_large = False
         self._unread: deque[Line] = deque()
@@ -60,6 +60,8 @@ class Lines:
 
     async def aclose(self) -> None:
         await self._tasks.aclose()
+        self._unfinished.clear()
+        self._unread.clear()
 
     def _split(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
@@ -88,7 +90,3 @@ class Lines:
             if self._is_paused:
                 self._is_paused = False
                 self._pipes.resume_reading()
-
-    async def _wait_for_room(self) -> None:
-        if self.outbox.is_overrun:
-            await self.outbox.has_room.wait()

@@ -86,6 +86,10 @@ class Outbox:
             self._queued_bytes = 0
             self._write(data)
 
+    async def wait_while_overrun(self) -> None:
+        if self.is_overrun:
+            await self.has_room.wait()
+
     def _end_turn(self) -> None:
         self._last_came_alone = self._messages_this_turn == 1
         self._messages_this_turn = 0

@@ -1,7 +1,8 @@
 """What the gateway's own tools have in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from gateway.calls.records import RequestRecord, with_id_if_failed
 from gateway.calls.types import CallRequest
@@ -10,8 +11,7 @@ from gateway.middleware.limits import LimitedRequest
 from gateway.util.values import Json
 
 
-@dataclass(slots=True)
-class MetaCall:
+class MetaCall(Struct):
     """A call of one of the gateway's own tools. It has passed the team's limits, and will be audited."""
 
     view: CallerView

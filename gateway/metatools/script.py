@@ -1,6 +1,6 @@
 """`run_script` and `run_read_script`."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gateway.calls.client import Client
 from gateway.calls.records import MAX_FAILURE, new_id

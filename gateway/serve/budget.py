@@ -59,7 +59,8 @@ class Charge:
         self.size = size
 
     def release(self) -> None:
-        self.set(0)
+        self._budget.used[self.team] -= min(self.size, self._most)
+        self.size = 0
 
     def _growth_to(self, size: int) -> int:
         if size <= self._most and self.size <= self._most:

@@ -1,7 +1,6 @@
 """Long work, on a thread or in slices, that does not keep the event loop waiting."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -14,11 +13,6 @@ SLICE_SECONDS = 0.001
 PAUSE_SECONDS = 0.004
 
 
-class _TimeSlice(threading.local):
-    ends_at = 0.0
-
-
-_slice = _TimeSlice()
 _queues: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -35,8 +29,9 @@ async def next_slice() -> None:
 
 def paced(items: Iterable[T]) -> Iterator[T]:
     """Yield the items, releasing the GIL every millisecond. Otherwise the loop waits 5 ms after each system call."""
+    slice_ends_at = time.monotonic() + SLICE_SECONDS
     for item in items:
         yield item
-        if time.monotonic() > _slice.ends_at:
+        if time.monotonic() > slice_ends_at:
             time.sleep(0)
-            _slice.ends_at = time.monotonic() + SLICE_SECONDS
+            slice_ends_at = time.monotonic() + SLICE_SECONDS

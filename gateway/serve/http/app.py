@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -73,8 +74,8 @@ class App:
         self._port = port
         self._gateway.sign_ins.serve_at(self._authenticator.address_for_browsers(port))
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app(scope, receive, send)
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return self._app(scope, receive, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["state"] = {
@@ -92,14 +93,14 @@ class App:
         except ClientDisconnect:
             pass
 
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def _route(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["path"] in self._open_paths:
-            return await self._open(scope, receive, send)
+            return self._open(scope, receive, send)
         headers = headers_of(scope)
         self._authenticator.check_address(headers.get("host", ""), headers.get("origin"))
         if scope["path"].startswith(urls.SIGN_IN_PREFIXES):
-            return await self._open(scope, receive, send)
-        return await self._for_team(headers, scope, receive, send)
+            return self._open(scope, receive, send)
+        return self._for_team(headers, scope, receive, send)
 
     async def _for_team(self, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         path = urls.TeamPath.parse(scope["path"])
@@ -127,18 +128,23 @@ class App:
         finally:
             charge.release()
 
-    async def _serve(
+    def _serve(
         self, view: CallerView, path: urls.TeamPath, headers: Headers, scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    ) -> Awaitable[None]:
         if not path.is_mcp:
             scope["state"]["view"] = view
-            return await self._others(scope, receive, send)
+            return self._others(scope, receive, send)
         surface = _surface_at(view, path.rest.rstrip("/"))
-        if not is_stream(scope, headers):
-            return await self._mcp.handle(surface, headers, scope, receive, send)
-        invalid = self._wait_until_invalid(headers.get("authorization"), view.caller)
+        if is_stream(scope, headers):
+            return self._serve_stream(surface, headers, scope, receive, send)
+        return self._mcp.handle(surface, headers, scope, receive, send)
+
+    async def _serve_stream(
+        self, surface: Surface, headers: Headers, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        invalid = self._wait_until_invalid(headers.get("authorization"), surface.view.caller)
         async with open_until(invalid, receive, send) as channel:
-            return await self._mcp.handle(surface, headers, scope, *channel)
+            await self._mcp.handle(surface, headers, scope, *channel)
 
     async def _identify(self, authorization: str | None, team: str | None) -> Caller:
         """Identify the caller by the current config, which may be reloaded while an issuer's keys are fetched."""

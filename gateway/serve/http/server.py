@@ -6,7 +6,7 @@ import socket
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 import anyio
@@ -42,14 +42,17 @@ KEEP_ALIVE_SECONDS = 75
 
 async def serve_http(gateway: Gateway, host: str, port: int) -> None:
     """Serve until cancelled, then drain."""
-    budget = MemoryBudget("requests in flight and unread replies", partial(_memory_for, gateway))
-    mcp = McpRoutes(MemoryBudget("sessions", lambda team: _memory_for(gateway, team) // 2))
+    memory_for = cache(partial(_memory_for, gateway))
+    gateway.on_reload.append(memory_for.cache_clear)
+    budget = MemoryBudget("requests in flight and unread replies", memory_for)
+    mcp = McpRoutes(MemoryBudget("sessions", lambda team: memory_for(team) // 2))
     tokens = await _follow_tokens(gateway)
     app = App(gateway, host, mcp, budget, tokens)
     capacity = min(int(open_files_limit() * SHARE_OF_FILES), MAX_CONNECTIONS)
     connections = Connections(capacity, budget)
     config = uvicorn.Config(
         continuing_traces(app) if gateway.config.settings.tracing.endpoint else app,
+        interface="asgi3",
         lifespan="off",
         http=cast(Any, partial(ClientProtocol, connections)),
         ws="none",
@@ -82,7 +85,7 @@ async def serve_http(gateway: Gateway, host: str, port: int) -> None:
                     logger.info("Stopping. Calls in flight: %d.", gateway.calls_in_flight)
                     seconds = gateway.config.settings.http.drain_seconds
                     await server.drain(listener, seconds, lambda: gateway.calls_in_flight)
-                    await mcp.sessions.aclose()
+                    mcp.sessions.end_all()
                     await server.hang_up(serving)
                     with suppress(StoreError):
                         await tokens.save_uses()

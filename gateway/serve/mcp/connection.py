@@ -1,9 +1,9 @@
 """A lasting connection with one client: all of stdio, or a legacy session over HTTP."""
 
+from collections.abc import Awaitable
 from typing import Any, cast
 
 import anyio
-from anyio.abc import TaskStatus
 from mcp.server.connection import Connection
 from mcp.server.runner import ServerRunner, serve_one
 from mcp.shared.dispatcher import DispatchContext
@@ -29,18 +29,23 @@ class ClientConnection:
         self._runner = ServerRunner(sdk_server, Connection.for_loop(dispatcher), {})
         self._is_modern = False
         self._initializing = anyio.Lock(fast_acquire=True)
+        dispatcher.start(self._on_request, self._on_notify)
 
-    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        try:
-            await self.dispatcher.run(self._on_request, self._on_notify, task_status=task_status)
-        finally:
-            self.handler.leave()
+    def close(self) -> None:
+        """End the connection. It is then in no cycle, so all that the client has declared is freed at once."""
+        self.dispatcher.stop()
+        self.handler.leave()
+        for cached_method in ("on_request", "on_notify"):
+            vars(self._runner).pop(cached_method, None)
 
-    async def _on_request(self, context: DispatchContext[Any], method: str, params: Params) -> Json:
+    def _on_request(self, context: DispatchContext[Any], method: str, params: Params) -> Awaitable[Json]:
         exchange = cast(Exchange, context)
         if method == "tools/call" and self._is_fast(params):
-            return await self.handler.answer(method, cast(Json, params), exchange.send, exchange.send_raw_request)
+            return self.handler.answer(method, cast(Json, params), exchange.send, exchange.send_raw_request)
         set_current(self.handler, exchange)
+        return self._through_sdk(context, method, params)
+
+    async def _through_sdk(self, context: DispatchContext[Any], method: str, params: Params) -> Json:
         async with self._initializing:  # a client may send its next request without waiting for the handshake
             if method == "initialize":
                 return await self._initialize(context, params)

@@ -32,7 +32,7 @@ def is_fast_modern_list(params: Json) -> bool:
 
 
 def _is_valid_envelope(meta: Json) -> bool:
-    if meta.get(PROTOCOL_VERSION_META_KEY) not in MODERN_PROTOCOL_VERSIONS:
+    if meta.get(PROTOCOL_VERSION_META_KEY) not in MODERN_PROTOCOL_VERSIONS or CLIENT_CAPABILITIES_META_KEY not in meta:
         return False
     envelope = encode({key: meta[key] for key in _ENVELOPE if key in meta})
     return len(envelope) < 10_000 and _is_valid(envelope)

@@ -23,7 +23,7 @@ _EMPTY: Json = {}
 class RequestHandler:
     def __init__(self, surface: Surface, identity: object = None) -> None:
         self.surface = surface
-        self.identity = identity or self
+        self.identity = identity or object()
         self.session: Client | None = None
         """A legacy client's lasting settings, and the way to it between requests."""
         self._subscriptions: ClientSubscriptions | None = None

@@ -11,14 +11,14 @@ from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, check_accept_heade
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.inbound import (
     ERROR_CODE_HTTP_STATUS,
+    MCP_METHOD_HEADER,
+    MCP_NAME_HEADER,
     MCP_PROTOCOL_VERSION_HEADER,
-    InboundModernRoute,
-    classify_inbound_request,
+    decode_header_value,
 )
-from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR
+from mcp_types import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, PROTOCOL_VERSION_META_KEY
 from mcp_types.methods import INPUT_REQUIRED_METHODS
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
@@ -42,7 +42,8 @@ from gateway.serve.mcp.fast_path import is_fast_modern_call, is_fast_modern_list
 from gateway.serve.mcp.handler import RequestHandler
 from gateway.serve.mcp.reply import Reply
 from gateway.serve.mcp.sdk import sdk_server, set_current
-from gateway.serve.mcp.sessions import HttpSession, HttpSessions
+from gateway.serve.mcp.session import HttpSession
+from gateway.serve.mcp.sessions import HttpSessions
 from gateway.serve.mcp.surfaces import Surface
 from gateway.util.json_limits import TooComplex
 from gateway.util.values import Json, mapping, parse
@@ -57,15 +58,15 @@ class McpRoutes:
     def __init__(self, session_budget: MemoryBudget) -> None:
         self._stateless = StreamableHTTPSessionManager(sdk_server, max_request_body_size=MAX_BODY_BYTES)
         self._garbage = Garbage()
-        self.sessions = HttpSessions(session_budget, self._garbage)
+        self.sessions = HttpSessions(session_budget)
 
     @asynccontextmanager
     async def run(self) -> AsyncIterator[None]:
-        async with self._stateless.run():
+        async with self._stateless.run(), self.sessions.expiring():
             try:
                 yield
             finally:
-                await self.sessions.aclose()
+                self.sessions.end_all()
 
     async def handle(self, surface: Surface, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -75,21 +76,19 @@ class McpRoutes:
         is_fast = takes_fast_path(message, headers)
         if headers.get(MCP_PROTOCOL_VERSION_HEADER) in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
             session_id = headers.get(MCP_SESSION_ID_HEADER)
-            session = (
-                await self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
-            )
+            session = self.sessions.open(surface) if session_id is None else self.sessions.find(session_id, surface)
             if session is None:
                 return await send_json(send, 404, NO_SUCH_SESSION)
             with session:
                 if is_fast and session_id:
-                    return await _legacy_call(session, message, scope, send)
+                    return await _answer_in_session(session, message, scope, send)
                 self.sessions.charge(session, message, memory_of_body(scope))
                 receive = await _masking(body, message, receive)
-                return await _through_transport(session, message, scope, receive, _from_sdk(scope, send))
+                return await session.handle(scope, receive, _from_sdk(scope, send))
         # Stateless requests can be told to be one client's only if the credential names a user.
         handler = RequestHandler(surface, surface.view.caller if surface.view.caller.user else None)
         if is_fast and _is_fast_modern(message, headers, surface):
-            return await _modern_call(handler, message, scope, send)
+            return await _answer_statelessly(handler, message, scope, send)
         set_current(handler)
         receive = await _masking(body, message, receive)
         try:
@@ -166,10 +165,20 @@ def _is_fast_modern(message: Json, headers: Headers, surface: Surface) -> bool:
         is_fast = tool is None or not tool.has_header_params
     else:
         return False
-    return is_fast and isinstance(classify_inbound_request(message, headers=headers), InboundModernRoute)
+    return is_fast and _agrees_with_headers(message["method"], params, headers)
 
 
-async def _modern_call(handler: RequestHandler, message: Json, scope: Scope, send: Send) -> None:
+def _agrees_with_headers(method: str, params: Json, headers: Headers) -> bool:
+    """Whether the headers repeat what the body says. If they do not, the SDK words the refusal."""
+    name = params.get("name")
+    return (
+        headers[MCP_PROTOCOL_VERSION_HEADER] == params["_meta"][PROTOCOL_VERSION_META_KEY]
+        and headers.get(MCP_METHOD_HEADER) == method
+        and (name is None or decode_header_value(headers.get(MCP_NAME_HEADER)) == name)
+    )
+
+
+async def _answer_statelessly(handler: RequestHandler, message: Json, scope: Scope, send: Send) -> None:
     """Answer a stateless request. Hanging up cancels it."""
     task = asyncio.current_task()
     reply = Reply(message["method"], scope[CONNECTION], send, task.cancel if task else None)
@@ -190,7 +199,7 @@ async def _modern_call(handler: RequestHandler, message: Json, scope: Scope, sen
         reply.close()
 
 
-async def _legacy_call(session: HttpSession, message: Json, scope: Scope, send: Send) -> None:
+async def _answer_in_session(session: HttpSession, message: Json, scope: Scope, send: Send) -> None:
     """Answer a request in a session. Progress and questions travel with the reply, so no other stream is needed."""
     reply = Reply(
         message["method"], scope[CONNECTION], send, None, [(MCP_SESSION_ID_HEADER.encode(), session.id.encode())]
@@ -200,16 +209,3 @@ async def _legacy_call(session: HttpSession, message: Json, scope: Scope, send: 
         await reply.finish(await session.dispatcher.answer(exchange, message["method"], message.get("params")))
     finally:
         reply.close()
-
-
-async def _through_transport(session: HttpSession, message: Any, scope: Scope, receive: Receive, send: Send) -> None:
-    """Hand a request to the SDK's transport. That pairs replies by id, so it must never hold one id twice."""
-    is_request = isinstance(message, dict) and "method" in message and "id" in message
-    ids = {str(message["id"])} if is_request else set()
-    if ids & session.request_ids:
-        raise HTTPException(409, "A request with this id is in flight on this session. Use another id.")
-    session.request_ids |= ids
-    try:
-        await session.transport.handle_request(scope, receive, send)
-    finally:
-        session.request_ids -= ids

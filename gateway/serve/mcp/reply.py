@@ -53,8 +53,10 @@ class Reply:
 
     def close(self) -> None:
         self._is_over = True
+        self._on_disconnect = None
         if self._stream:
             self._stream[1].cancel()
+            self._stream = None  # the cancelled task keeps its frame, which refers back to this
 
     def on_second(self) -> None:
         self._seconds += 1

@@ -37,19 +37,18 @@ async def serve_stdio(surface: Surface) -> None:
             logger.warning("Ignored a line that is not JSON-RPC.")
 
     lines = Lines(pipes, "The client", FROM_CLIENT, on_noise)
-    async with asyncio.TaskGroup() as group:
-        group.create_task(ClientConnection(surface, lines.dispatcher).run())
-        try:
-            await pipes.open(lines.feed)
-            await pipes.ended.wait()
-            await lines.finish()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LAST_CALLS_SECONDS):
-                    while lines.dispatcher.is_busy or lines.outbox.unsent_bytes:
-                        await asyncio.sleep(0.01)
-        finally:
-            lines.dispatcher.close()
-            await lines.aclose()
+    connection = ClientConnection(surface, lines.dispatcher)
+    try:
+        await pipes.open(lines.feed)
+        await pipes.ended.wait()
+        await lines.finish()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LAST_CALLS_SECONDS):
+                while lines.dispatcher.is_busy or lines.outbox.unsent_bytes:
+                    await asyncio.sleep(0.01)
+    finally:
+        connection.close()
+        await lines.aclose()
 
 
 def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:

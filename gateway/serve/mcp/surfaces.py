@@ -3,11 +3,11 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Hashable
-from dataclasses import replace
 from functools import cached_property, partial
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED
+from msgspec.structs import replace
 
 from gateway.calls.client import Client
 from gateway.catalog import Catalog, Tool, widgets
@@ -79,7 +79,7 @@ class Surface(ABC):
         return await asyncio.to_thread(fit)
 
     @abstractmethod
-    async def call(self, name: str, arguments: Json, client: Client, params: Json) -> Json:
+    def call(self, name: str, arguments: Json, client: Client, params: Json) -> Awaitable[Json]:
         """Call a tool. A failure becomes a result, unless it is one for the host."""
 
     def lists(self, tool: Tool) -> bool:
@@ -122,15 +122,15 @@ class SharedSurface(Surface):
     def _definitions(self, catalog: Catalog, client: Client) -> list[Json]:
         """Return the definitions of the servers' tools that it lists."""
 
-    async def call(self, name: str, arguments: Json, client: Client, params: Json) -> Json:
+    def call(self, name: str, arguments: Json, client: Client, params: Json) -> Awaitable[Json]:
         params.pop("task", None)  # only a transparent surface offers tasks
         request = CallRequest(name, arguments, client, params, lists=self.lists)
         if name in self.own_tools:
-            return await answer_model(self.view, self.own_tools, request, partial(_is_for_the_host, params))
+            return answer_model(self.view, self.own_tools, request, partial(_is_for_the_host, params))
         tool = self.tool_named(name)
         if tool and tool.is_for_model and not tool.page:
-            return await self._call_directly(request, tool)
-        return await self._call_with_widgets(request)
+            return self._call_directly(request, tool)
+        return self._call_with_widgets(request)
 
     async def _call_with_widgets(self, request: CallRequest) -> Json:
         """Call a tool that shows a widget, or by a name that may come from one."""
@@ -149,9 +149,9 @@ class SharedSurface(Surface):
             return await self._call_directly(request, tool)
         return Widgets.of(catalog).with_pages_mapped(tool.server, result)
 
-    async def _call_directly(self, request: CallRequest, tool: Tool | None) -> Json:
+    def _call_directly(self, request: CallRequest, tool: Tool | None) -> Awaitable[Json]:
         """Call a tool by its namespaced name. `tool` is None if it is not known yet."""
-        return await _call_whole(self.view, request)
+        return _call_whole(self.view, request)
 
     def tool_named(self, name: str) -> Tool | None:
         binding = self.view.binding_named_in(name)
@@ -207,8 +207,13 @@ class SearchSurface(SharedSurface):
     def lists(self, tool: Tool) -> bool:
         return not tool.deferred and tool.is_for_model
 
-    async def _call_directly(self, request: CallRequest, tool: Tool | None) -> Json:
+    def _call_directly(self, request: CallRequest, tool: Tool | None) -> Awaitable[Json]:
         """Cut a pinned tool's large result. A tool that is not listed is called by a program, which gets it whole."""
+        if tool and not self.lists(tool):
+            return _call_whole(self.view, request)
+        return self._call_maybe_pinned(request, tool)
+
+    async def _call_maybe_pinned(self, request: CallRequest, tool: Tool | None) -> Json:
         if tool is None and (binding := self.view.binding_named_in(request.name)) and binding.may_pin:
             await binding.source.wait_for_tools()
             tool = (await binding.catalog()).enabled.get(request.name)
@@ -262,9 +267,9 @@ class ServerSurface(Surface):
     def version_of(self, catalog: Catalog) -> Hashable:
         return catalog.servers[self.server].digest if self.server in catalog.servers else None
 
-    async def call(self, name: str, arguments: Json, client: Client, params: Json) -> Json:
+    def call(self, name: str, arguments: Json, client: Client, params: Json) -> Awaitable[Json]:
         request = CallRequest(name, arguments, client, params, lists=self.lists, server=self.server)
-        return await _call_whole(self.view, request)
+        return _call_whole(self.view, request)
 
     def tool_named(self, name: str) -> Tool | None:
         binding = self.view.bindings.get(self.server)

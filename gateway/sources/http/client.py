@@ -16,11 +16,11 @@ from urllib.parse import urljoin, urlsplit
 import httpx2
 import wreq
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp_types import CONNECTION_CLOSED
 
 from gateway.config import ServerSpec
 from gateway.errors import Interrupted, Unavailable
 from gateway.jsonrpc.codec import MAX_MESSAGE_BYTES, TOO_LARGE
+from gateway.jsonrpc.dispatcher import connection_closed
 from gateway.sources import tls
 from gateway.sources.http.bearer import Bearer
 from gateway.sources.http.events import EventParser
@@ -243,10 +243,6 @@ def resolve_within_origin(url: str, reference: str) -> str | None:
     # Our own spelling of the host is kept, so that no parser can read another host out of theirs.
     netloc = ours.netloc.removesuffix(":80") if is_upgrade else ours.netloc
     return theirs._replace(netloc=netloc).geturl()
-
-
-def connection_closed() -> ConnectionClosedError:
-    return ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
 
 
 def _os_error_in(error: Exception) -> OSError | None:

@@ -169,22 +169,29 @@ class Supervisor:
 
     async def request(self, method: str, params: Json, client: Client | None) -> Json:
         """Send a request on the live connection. Raises `NotDelivered` if that is lost before the request leaves."""
+        session = self.session
+        if session is None:
+            raise self._not_delivered("the connection was lost")
         self._users += 1
         try:
-            if self.session is None:
-                raise NotDelivered("the connection was lost")
-            return await _request(self.session, method, params, client)
+            return await session.request(method, params, client)
         except Refused as error:
+            # A server that refuses the whole session is connected anew, which tells if its key is dead.
+            if error.status in CREDENTIALS and await session.end_if_locked_out():
+                raise self._not_delivered(error) from None
             message = f"The server `{self.spec.server}` refused the request: {error}. The call did not run."
             raise Unavailable(message) from None
         except NotDelivered as error:
-            raise NotDelivered(f"The server `{self.spec.server}` is unavailable: {error}.") from None
+            raise self._not_delivered(error) from None
         except Interrupted as error:
             message = f"The server `{self.spec.server}` did not finish: {error}. The call may have run."
             raise Interrupted(f"{message} Check before repeating it.") from None
         finally:
             self._users -= 1
             self.used_at = monotonic()
+
+    def _not_delivered(self, reason: object) -> NotDelivered:
+        return NotDelivered(f"The server `{self.spec.server}` is unavailable: {reason}.")
 
     async def entries(self, kind: str, cached: list[Any]) -> list[Any]:
         """List prompts, resources or templates, without a long wait. A server that is not running is started."""
@@ -360,13 +367,3 @@ class Supervisor:
                     self._on_change(self, ToolsListChanged())
             await asyncio.sleep(pause)
             pause = min(2 * pause, MAX_LIST_PAUSE_SECONDS) if self._tools_changed.is_set() else MIN_LIST_PAUSE_SECONDS
-
-
-async def _request(session: Session, method: str, params: Json, client: Client | None) -> Json:
-    """Send a request. A server that refuses the whole session is connected anew, which tells if its key is dead."""
-    try:
-        return await session.request(method, params, client)
-    except Refused as error:
-        if error.status in CREDENTIALS and await session.end_if_locked_out():
-            raise NotDelivered(str(error)) from None
-        raise

@@ -26,10 +26,9 @@ _SERVER_INFO = {SERVER_INFO_META_KEY: IMPLEMENTATION}
 def without_envelope(params: Json) -> Json:
     """Return params without the `_meta` keys of the client's connection. A server's connection adds its own."""
     relayed = dict(params)
-    received = relayed.pop("_meta", None) or {}
-    meta = {key: value for key, value in received.items() if key not in _HOP_BY_HOP_KEYS}
-    if meta:
-        relayed["_meta"] = meta
+    meta = relayed.pop("_meta", None)
+    if meta and not _HOP_BY_HOP_KEYS.issuperset(meta):
+        relayed["_meta"] = {key: value for key, value in meta.items() if key not in _HOP_BY_HOP_KEYS}
     return relayed
 
 

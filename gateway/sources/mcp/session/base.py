@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
@@ -91,7 +91,7 @@ class Session(ABC):
         """Finish the handshake, and start listening for list changes."""
 
     @abstractmethod
-    async def request(self, method: str, params: Json, client: Client | None = None) -> Json:
+    def request(self, method: str, params: Json, client: Client | None = None) -> Awaitable[Json]:
         """Relay a request in this server's era. Only a modern client can get `input_required` back."""
 
     @abstractmethod
@@ -197,7 +197,7 @@ class Session(ABC):
             is_answered = True
             return with_notice(result, request.notice) if request.notice else result
         except asyncio.CancelledError:
-            if not request.missed_deadline or request.task.uncancel():
+            if not (request.task and request.missed_deadline) or request.task.uncancel():
                 raise
             if client:
                 self.tasks.start(self.end_if_frozen())

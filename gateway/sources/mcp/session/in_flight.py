@@ -4,10 +4,11 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import count
 from time import monotonic
 from typing import Any
+
+from msgspec import Struct
 
 from gateway.calls.client import Client
 from gateway.errors import Overloaded
@@ -20,12 +21,12 @@ MAX_CALL_SECONDS = 24 * 3600
 """How far progress and questions can stretch a shorter deadline."""
 
 
-@dataclass(slots=True)
-class InFlightRequest:
+class InFlightRequest(Struct, eq=False):
     token: int
     client: Client | None
     """None for the gateway's own requests."""
-    task: asyncio.Task[Any]
+    task: asyncio.Task[Any] | None
+    """None once it has ended. A task that fails keeps its frames, so the two would be a cycle that holds the call."""
     sent_at: float
     heard_at: float
     """When the request was sent, or last made progress. Its deadline counts from here."""
@@ -66,9 +67,7 @@ class InFlightRequests:
         """Register a request of the current task."""
         team = self._slots.acquire()
         now = monotonic()
-        task = asyncio.current_task(self._loop)
-        assert task
-        request = InFlightRequest(next(self._tokens), client, task, now, now, team)
+        request = InFlightRequest(next(self._tokens), client, asyncio.current_task(self._loop), now, now, team)
         self._requests[request.token] = request
         if client:
             self.by_client.setdefault(client.id, {})[request.token] = request
@@ -78,6 +77,7 @@ class InFlightRequests:
 
     def end(self, request: InFlightRequest, is_answered: bool) -> None:
         del self._requests[request.token]
+        request.task = None
         self._slots.release(request.team)
         if request.client:
             others = self.by_client[request.client.id]
@@ -114,7 +114,7 @@ class InFlightRequests:
         for request in self._requests.values():
             if request.client and request.client.id in answering:
                 request.heard_at = now
-            if not request.missed_deadline and (missed := self._missed_deadline(request, now)):
+            if request.task and not request.missed_deadline and (missed := self._missed_deadline(request, now)):
                 request.missed_deadline = missed
                 request.task.cancel()
         interval = min(self.seconds / 10, 1)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import msgspec
@@ -101,11 +101,14 @@ class LegacySession(Session):
         self._task_only_tools = {tool["name"] for tool in required if self.offers("tasks")}
         return listing
 
-    async def request(self, method: str, params: Json, client: Client | None = None) -> Json:
+    def request(self, method: str, params: Json, client: Client | None = None) -> Awaitable[Json]:
         if client is None:
-            return await self._send(method, params, None)
-        if not client.is_modern:
-            return await self._relay(method, params, client)
+            return self._send(method, params, None)
+        if client.is_modern:
+            return self._relay_for_modern(method, params, client)
+        return self._relay(method, params, client)
+
+    async def _relay_for_modern(self, method: str, params: Json, client: Client) -> Json:
         try:
             return await self._suspended.request(self._relay, method, params, client)
         except MCPError as error:

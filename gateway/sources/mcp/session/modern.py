@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from secrets import token_hex
 from time import monotonic
 from typing import Any
@@ -31,6 +30,7 @@ from mcp_types import (
     PROTOCOL_VERSION_META_KEY,
     SERVER_INFO_META_KEY,
 )
+from msgspec.structs import replace
 
 from gateway.calls.client import MAX_QUESTIONS, QUESTION_SECONDS, Client
 from gateway.catalog import widgets

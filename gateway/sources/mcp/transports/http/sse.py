@@ -6,11 +6,11 @@ from collections.abc import Callable
 from mcp.shared.exceptions import ConnectionClosedError
 
 from gateway.errors import Interrupted, Unavailable
+from gateway.jsonrpc.dispatcher import connection_closed
 from gateway.sources.http.client import (
     EVENT_STREAM,
     HttpClient,
     Response,
-    connection_closed,
     discard,
     has_events,
     read_events,

@@ -14,14 +14,13 @@ from mcp_types import RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from gateway.errors import CallError, Interrupted
-from gateway.jsonrpc.dispatcher import Params
+from gateway.jsonrpc.dispatcher import Params, connection_closed
 from gateway.jsonrpc.inbox import SHORT_BYTES
 from gateway.sources.http.client import (
     EVENT_STREAM,
     SESSION_ID,
     HttpClient,
     Response,
-    connection_closed,
     discard,
     has_events,
     header_of,
