@@ -36,9 +36,9 @@ def serve(
     team_name = None if http else loaded.team_named(team)
 
     def adapt(config: "Config") -> "Config":
-        from gateway.hosts import policy
+        from gateway.hosts import stdio
 
-        return config.for_http() if team_name is None else policy.adapt(config, team_name, full)
+        return config.for_http() if team_name is None else stdio.adapt(config, team_name, full)
 
     async def work() -> None:
         from gateway.core.reloading import follow_config

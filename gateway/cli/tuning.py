@@ -33,7 +33,7 @@ def before_serving() -> None:
 
     gc.freeze()  # modules never become garbage, and would lengthen every pause of the collector
     # Catalogs and large messages are many small objects without cycles. Young collections stay short, full ones rare.
-    gc.set_threshold(15_000, 3, 50)
+    gc.set_threshold(15_000, 3, 100)
     gc.enable()
     sys.setswitchinterval(0.0002)  # the event loop waits this long for a busy thread after each system call
     # Left alone, glibc comes to keep blocks of up to 32 MB on its heap, where a message that grows is copied

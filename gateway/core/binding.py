@@ -64,10 +64,10 @@ class ServerBinding:
         self._redactor = redactor
         self._review = review
         self._catalogs = catalogs
-        self._host_policy = config.host_policy
+        self.host_policy = config.host_policy
         settings = [layer.model_dump(include={"default_config", "configs"}) for layer in self.layers]
         order = [list(layer.configs) for layer in self.layers]  # among globs, it counts
-        self.policy = (digest([settings, order]), self.read_only, self._host_policy)
+        self.policy = (digest([settings, order]), self.read_only, self.host_policy)
         """Equal for bindings that allow the same."""
         self._last_listing: Listing | None = None
         self._building = asyncio.Lock()
@@ -204,14 +204,14 @@ class ServerBinding:
     def _restrict(self, tool: Tool) -> Tool | None:
         if self.read_only and not tool.read_only:
             return None
-        restriction = self._host_policy and self._host_policy.restriction(self.key, tool.own_name, tool.name)
+        restriction = self.host_policy and self.host_policy.restriction(self.key, tool.own_name, tool.name)
         if not restriction or restriction.action is None:
             return tool
         return tool.with_ask_mark() if restriction.action == "ask" else None
 
     def _notices_on(self, listing: Listing) -> list[str]:
-        if self._host_policy is None:
+        if self.host_policy is None:
             return []
         names = namespaced(self.prefix, [tool["name"] for tool in listing.tools])
-        restrictions = [self._host_policy.restriction(self.key, own, name) for own, name in names.items()]
+        restrictions = [self.host_policy.restriction(self.key, own, name) for own, name in names.items()]
         return list(dict.fromkeys(one.notice for one in restrictions if one and one.notice))

@@ -252,6 +252,11 @@ class CallerView:
         return {key: str(binding.failure) for key, binding in self.bindings.items() if binding.failure}
 
     @property
+    def has_host_rules(self) -> bool:
+        """Whether there can be `notices`."""
+        return any(binding.host_policy for binding in self.bindings.values())
+
+    @property
     def notices(self) -> list[str]:
         """Why some tools do not work as they did in the host that started the gateway."""
         return [notice for binding in self.bindings.values() for notice in binding.notices]

@@ -1,7 +1,7 @@
 """Telling when two definitions are the same server."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from gateway.config import Config
 from gateway.config.host_files import forwarded_to_container
@@ -41,6 +41,21 @@ def project_duplicates(config: Config, team: str) -> dict[str, str]:
     identities = {key: (identity(server), server.inherit_cwd) for key, server in servers.items()}
     general = {identities[key]: key for key in reversed(servers) if not servers[key].projects}
     return {key: general[identities[key]] for key in servers if servers[key].projects and identities[key] in general}
+
+
+def redundant_servers(config: Config, team: str, known: Collection[str]) -> dict[str, str]:
+    """Map each server that would be offered twice to the one that is offered in its place.
+
+    Of a project's server and a general one that run the same, the one that the host had is offered, since its rules
+    and approvals name that one. If it had neither, the project's is. If it had both, they may be two accounts.
+    """
+    redundant = {}
+    for of_project, general in project_duplicates(config, team).items():
+        if general not in known:
+            redundant[general] = of_project
+        elif of_project not in known:
+            redundant[of_project] = general
+    return redundant
 
 
 def launch_words(server: ServerConfig) -> list[str]:

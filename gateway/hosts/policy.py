@@ -13,9 +13,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Self
-
-import msgspec
 
 from gateway.config import Config, config_path
 from gateway.config.hosts import OWN_NAME, Host, known_hosts
@@ -26,8 +23,9 @@ from gateway.config.resolved import Restriction
 from gateway.config.variables import Variables
 from gateway.errors import ConfigError
 from gateway.hosts.convert import NotImportable, convert, expand, take_approvals, take_denials
-from gateway.hosts.duplicates import identity, project_duplicates
+from gateway.hosts.duplicates import identity, redundant_servers
 from gateway.hosts.files.host_file import HostFile
+from gateway.hosts.installation import Installation
 from gateway.hosts.records import InstallRecord
 from gateway.hosts.renaming import Renaming
 from gateway.hosts.rules import HostRules, ToolRule, read_rules
@@ -38,41 +36,7 @@ from gateway.util.values import mapping
 
 logger = logging.getLogger(__name__)
 
-VARIABLE = "TOOLSIFT_INSTALLED"
 _DEFINING_KEYS = {"command", "url", "httpUrl", "serverUrl", "transport"}
-
-
-class Installation(msgspec.Struct, omit_defaults=True):
-    """What `install` tells the gateway, in a variable of our entry."""
-
-    host: str
-    names: dict[str, list[str]] = {}
-    """The host's names for each server of the config that it had."""
-    similar: dict[str, list[str]] = {}
-    """For a server that the host did not have, its names for those that run the same program or address."""
-    withheld: list[str] = []
-    """The servers that would be a way round the settings of a similar entry."""
-    forwarded: list[str] = []
-    """The variables that our entry asks for by name. They stay private if their server leaves the config."""
-    only_these: bool = False
-    """Set if our entry runs calls unasked, which the user allowed only for these servers."""
-
-    @classmethod
-    def from_environment(cls) -> Self | None:
-        if not (text := os.environ.get(VARIABLE)):
-            return None
-        with suppress(msgspec.MsgspecError):
-            if (installation := msgspec.json.decode(text, type=cls)).host in known_hosts():
-                return installation
-        raise ConfigError(f"{VARIABLE} in the host's entry for toolsift is damaged. Run `toolsift install` again.")
-
-    def names_of(self, key: str, config: Config) -> list[str]:
-        """What the host's rules may call a server.
-
-        If a key has been renamed since, any server that `install` did not see may be that one.
-        """
-        lost = [name for old, names in self.names.items() if old not in config.settings.servers for name in names]
-        return list(self.names.get(key) or [key, *lost])
 
 
 class Policy:
@@ -148,18 +112,14 @@ class Policy:
         )
 
 
-def adapt(config: Config, team: str, is_full: bool) -> Config:
-    """Adapt a config for stdio: to the current project, and to the rules of the host, if that is known."""
-    installation = Installation.from_environment()
-    if installation is None:
-        config = config.in_project(Path.cwd())
-        return config.without_servers(_redundant_servers(config, team, known=()))
+def under_host_rules(config: Config, installation: Installation, team: str, is_full: bool) -> Config:
+    """Adapt a config to the current project and the rules of the host that has started the gateway."""
     host = known_hosts()[installation.host]
     folder = _open_folder(host)
     config = with_host_defaults(config, host, installation.forwarded).in_project(folder)
     rules = read_rules(host, folder)
     names = {key: installation.names_of(key, config) for key in config.settings.servers}
-    redundant = _redundant_servers(config, team, known=installation.names)
+    redundant = redundant_servers(config, team, known=installation.names)
     for key, offered in redundant.items():
         if offered not in installation.names:  # then a rule may call it by either key
             names[offered] += names[key]
@@ -218,21 +178,6 @@ def forwarded_variables(config: Config, host: Host) -> list[str]:
 def _open_folder(host: Host) -> Path:
     named = os.environ.get(host.project_variable or "", "").split(",")[0]
     return Path(named or Path.cwd()).resolve()
-
-
-def _redundant_servers(config: Config, team: str, known: Collection[str]) -> dict[str, str]:
-    """Map each server that would be offered twice to the one that is offered in its place.
-
-    Of a project's server and a general one that run the same, the one that the host had is offered, since its rules
-    and approvals name that one. If it had neither, the project's is. If it had both, they may be two accounts.
-    """
-    redundant = {}
-    for of_project, general in project_duplicates(config, team).items():
-        if general not in known:
-            redundant[general] = of_project
-        elif of_project not in known:
-            redundant[of_project] = general
-    return redundant
 
 
 def _guarded_servers(config: Config, rules: HostRules, names: dict[str, list[str]], present: set[str]) -> set[str]:

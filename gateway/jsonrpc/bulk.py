@@ -15,6 +15,7 @@ from msgspec import Raw
 from gateway.jsonrpc.codec import decode, encode
 from gateway.util.json_limits import Limits, count_values
 from gateway.util.pacing import next_slice
+from gateway.util.teams import activity
 from gateway.util.values import parse
 
 BULK_BYTES = 4_000_000
@@ -30,8 +31,11 @@ class Bulky(dict[str, Any]):
 
 
 async def decode_within(data: bytes | bytearray, limits: Limits) -> Any:
-    """Decode a message of any size without holding up the event loop. Raises `ValueError`, also past the limits."""
-    if await count_values(data, limits) < BULK_VALUES and len(data) < BULK_BYTES:
+    """Decode a message of any size without holding up other calls. Raises `ValueError`, also past the limits.
+
+    Slicing a long text takes nearly twice the time, which is saved where nobody else is likely to wait.
+    """
+    if await count_values(data, limits) < BULK_VALUES and (len(data) < BULK_BYTES or activity.is_quiet):
         with suppress(ValueError):
             return parse(data)
     return await decode_in_slices(data)

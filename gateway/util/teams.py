@@ -17,9 +17,10 @@ current_team: ContextVar[str] = ContextVar("current_team", default="")
 
 
 class TeamActivity:
-    """Knows whether several teams are using this process."""
+    """Knows which teams are using this process."""
 
     RECENT_SECONDS = 1
+    QUIET_SECONDS = 0.05
 
     def __init__(self) -> None:
         self.last_request_at: dict[str, float] = {}
@@ -28,6 +29,12 @@ class TeamActivity:
         since = monotonic() - self.RECENT_SECONDS
         recent = [other for other, at in list(self.last_request_at.items()) if at > since]
         return len(recent) > 1 or (bool(team) and recent not in ([], [team]))
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether only one team has ever made requests, and none just now."""
+        times = list(self.last_request_at.values())
+        return len(times) == 1 and times[0] < monotonic() - self.QUIET_SECONDS
 
 
 activity = TeamActivity()

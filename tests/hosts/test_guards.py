@@ -9,7 +9,8 @@ import tomlkit
 
 from gateway.config import load_config
 from gateway.config.hosts import known_hosts
-from gateway.hosts import policy
+from gateway.hosts import stdio
+from gateway.hosts.installation import VARIABLE
 from gateway.hosts.rules import read_rules
 
 DB = {"command": "x", "args": ["db"]}
@@ -39,8 +40,8 @@ def adapted(home, monkeypatch):
         entry = home.servers(host)["toolsift"]
         with monkeypatch.context() as patch:
             patch.chdir(folder or home.path)
-            patch.setenv(policy.VARIABLE, entry["env"][policy.VARIABLE])
-            return policy.adapt(load_config(home.config), "default", is_full="--full" in entry["args"])
+            patch.setenv(VARIABLE, entry["env"][VARIABLE])
+            return stdio.adapt(load_config(home.config), "default", is_full="--full" in entry["args"])
 
     return adapt
 
@@ -79,7 +80,7 @@ def test_a_projects_duplicate_is_offered_once_under_the_name_that_the_hosts_appr
 
 def test_without_a_host_the_projects_duplicate_is_offered(home, project, monkeypatch):
     monkeypatch.chdir(project)
-    assert offered(policy.adapt(load_config(home.config), "default", is_full=False)) == ["db-p"]
+    assert offered(stdio.adapt(load_config(home.config), "default", is_full=False)) == ["db-p"]
 
 
 def test_keep_and_take_accept_the_configs_key(home, project, adapted):

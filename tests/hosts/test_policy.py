@@ -11,7 +11,8 @@ from mcp import Client, StdioServerParameters
 
 from gateway.config import load_config
 from gateway.config.hosts import known_hosts
-from gateway.hosts import policy
+from gateway.hosts import stdio
+from gateway.hosts.installation import VARIABLE
 from gateway.hosts.rules import read_rules
 from gateway.sandbox.secrets import Locations, Needs, Secrets
 from tests.support.harness import PATIENCE, fake, json_of, stdio_client, text_of, toolsift, write_config
@@ -110,8 +111,8 @@ def test_a_call_may_last_as_long_as_in_the_host(home, monkeypatch):
     home.write("claude-code", {"usual": {"command": "x"}, "long": {"command": "y", "timeout": 7_200_000}})
     home.run("init")
     entry = home.report("install", "claude-code")["entry"]
-    monkeypatch.setenv(policy.VARIABLE, entry["env"][policy.VARIABLE])
-    config = policy.adapt(load_config(home.config), "default", is_full=True)
+    monkeypatch.setenv(VARIABLE, entry["env"][VARIABLE])
+    config = stdio.adapt(load_config(home.config), "default", is_full=True)
     assert [config.timeouts_for(key).call_seconds for key in ("usual", "long")] == [1800, 7200]
     assert entry["timeout"] == 7_200_000
 
@@ -176,8 +177,8 @@ def hidden_from_servers(home, monkeypatch, host):
     """Return the watched paths, and a function that says whether a confined server is kept from a path."""
     (home.path / "project").mkdir(exist_ok=True)
     monkeypatch.chdir(home.path / "project")
-    monkeypatch.setenv(policy.VARIABLE, json.dumps({"host": host}))
-    config = policy.adapt(load_config(home.config), "default", is_full=True)
+    monkeypatch.setenv(VARIABLE, json.dumps({"host": host}))
+    config = stdio.adapt(load_config(home.config), "default", is_full=True)
     needs = Needs(folders=frozenset({home.path, home.path / "project"}), named=frozenset())
     hidden = Secrets(Locations.of(config, home.path / "state")).hidden_from(needs)
     return config.files, lambda path: any(map(path.is_relative_to, hidden))

@@ -3,7 +3,8 @@
 import pytest
 
 from gateway.config import load_config
-from gateway.hosts import policy
+from gateway.hosts import stdio
+from gateway.hosts.installation import VARIABLE
 from tests.hosts.test_policy import installed, names, started, write
 from tests.support.harness import fake, text_of, toolsift, write_config
 
@@ -16,9 +17,9 @@ def hook(matcher, command, event="PreToolUse"):
 
 
 def host_policy(home, monkeypatch, host, is_full):
-    monkeypatch.setenv(policy.VARIABLE, f'{{"host": "{host}"}}')
+    monkeypatch.setenv(VARIABLE, f'{{"host": "{host}"}}')
     monkeypatch.chdir(home.path)
-    return policy.adapt(load_config(write_config(home.path, {"db": fake()})), "default", is_full).host_policy
+    return stdio.adapt(load_config(write_config(home.path, {"db": fake()})), "default", is_full).host_policy
 
 
 @pytest.mark.parametrize(

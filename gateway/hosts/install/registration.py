@@ -13,6 +13,7 @@ from gateway.config.models.servers import ServerConfig
 from gateway.errors import ToolsiftError
 from gateway.hosts import policy
 from gateway.hosts.install.planning import Plan
+from gateway.hosts.installation import VARIABLE, Installation
 from gateway.urls import Address, token_in
 from gateway.util.environ import DOWNLOAD_SETTINGS, EXTRA_PATH, FORWARDED
 from gateway.util.secrets import has_password
@@ -35,7 +36,7 @@ def serve_command(config: Config, team: str, is_full: bool) -> ServerConfig:
 def local_entry(host: Host, config: Config, command: ServerConfig, plan: Plan) -> Json:
     """The entry that starts the gateway on this machine."""
     forwarded = policy.forwarded_variables(config, host)
-    installation = policy.Installation(
+    installation = Installation(
         host.name,
         plan.names,
         similar=plan.similar,
@@ -43,7 +44,7 @@ def local_entry(host: Host, config: Config, command: ServerConfig, plan: Plan) -
         forwarded=forwarded if host.forward_key else [],
         only_these="trust" in plan.settings,
     )
-    env = _terminal_settings(host) | {policy.VARIABLE: msgspec.json.encode(installation, order="sorted").decode()}
+    env = _terminal_settings(host) | {VARIABLE: msgspec.json.encode(installation, order="sorted").decode()}
     if host.variables:
         env |= {FORWARDED + name: host.variables.reference_to(name) for name in forwarded}
     entry = host.entry_to_start(command.command or "", list(command.args), env)

@@ -19,6 +19,8 @@ async def instructions_for(view: CallerView, lists_all_tools: bool) -> str:
     """How to find a tool, and where all tools are listed, what the servers are for. It waits for no server."""
     names = clip(", ".join(view.bindings), MAX_NAMES) or "none"
     paragraphs = [(_FULL if lists_all_tools else _SEARCH).format(names=names)]
+    if not (lists_all_tools or view.has_host_rules):
+        return paragraphs[0]
     for binding in list(view.bindings.values()):
         await binding.source.wait_for_cache()
     catalog = await view.catalog(waiting_for=())
