@@ -10,7 +10,7 @@ Until they are ready, queries are ranked by words. numpy is imported only in the
 """
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary, ref
@@ -151,21 +151,18 @@ class SearchService:
         def parse() -> list[Query]:
             return [index.parser.parse(text) for text in request.texts]
 
-        def rank(queries: list[Query], embedded: "Sequence[Embeddings | None]") -> SearchResult:
+        embed = await model.query_embedder(parse, vectors) if model and vectors is not None else None
+
+        def rank() -> SearchResult:
             boost_for = learnt.boost_for(index)
-            rankings = [
-                Ranking(_encoded(query, embeddings), index.search(query, request.limit, server, embeddings, boost_for))
-                for query, embeddings in zip(queries, embedded, strict=True)
-            ]
+            rankings = []
+            for query in parse():
+                embeddings = embed(query) if embed else None
+                hits = index.search(query, request.limit, server, embeddings, boost_for)
+                rankings.append(Ranking(_encoded(query, embeddings), hits))
             return replace(result_of_rankings(request, catalog, rankings), pending=pending)
 
-        if not model or vectors is None:
-            return await asyncio.to_thread(lambda: rank(parse(), [None] * len(request.texts)))
-        queries = await asyncio.to_thread(parse)
-        if len(queries) == 1:  # without the cost of a task
-            return await asyncio.to_thread(rank, queries, [await model.embed_query(queries[0], vectors)])
-        embedded = await asyncio.gather(*(model.embed_query(query, vectors) for query in queries))
-        return await asyncio.to_thread(rank, queries, embedded)
+        return await asyncio.to_thread(rank)
 
     def _start_for(self, catalog: Catalog, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = self._tasks.start(work)

@@ -1,6 +1,6 @@
 """What search needs of an embedding model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol, Self
 
 from gateway.errors import ToolsiftError
@@ -8,6 +8,11 @@ from gateway.search.text.query import Passage, Query
 
 if TYPE_CHECKING:
     from gateway.search.ranking.vectors import Vectors
+
+Parse = Callable[[], Sequence[Query]]
+"""Returns a request's queries. It blocks."""
+EncodeQuery = Callable[[Query], "Vectors | None"]
+"""Returns one vector, or None if the model cannot read the query, as with gibberish or mere jargon. It blocks."""
 
 
 class EncoderError(ToolsiftError):
@@ -37,7 +42,10 @@ class Encoder(Protocol):
 
     async def encode_tools(self, passages: Sequence[Passage]) -> "Vectors": ...
 
-    async def encode_query(self, query: Query) -> "Vectors | None":
-        """Return one vector, or None if the model cannot read the query, as with gibberish or mere jargon."""
+    async def query_encoder(self, queries: Parse) -> EncodeQuery:
+        """Return what encodes these queries. Only an encoder that has to wait for I/O does the work beforehand.
+
+        Any other then needs no turn of its own on a thread, which would add a tenth to a search.
+        """
 
     async def aclose(self) -> None: ...

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gateway.search.embeddings.bundled import BUNDLES, Bundle
-from gateway.search.embeddings.encoder import EncoderError
+from gateway.search.embeddings.encoder import EncodeQuery, EncoderError, Parse
 from gateway.search.embeddings.files import TOKENIZER
 from gateway.search.ranking.vectors import Vectors, unit
 from gateway.search.text.query import Passage, Query
@@ -55,15 +55,15 @@ class LocalEncoder:
 
         return await asyncio.to_thread(encode)
 
-    async def encode_query(self, query: Query) -> Vectors | None:
-        def encode() -> Vectors | None:
-            network = self._loaded()
-            return network.encode(query.passage) if network.can_read(query.passage) else None
-
-        return await asyncio.to_thread(encode)
+    async def query_encoder(self, queries: Parse) -> EncodeQuery:
+        return self._encode_query
 
     async def aclose(self) -> None:
         self._network = None
+
+    def _encode_query(self, query: Query) -> Vectors | None:
+        network = self._loaded()
+        return network.encode(query.passage) if network.can_read(query.passage) else None
 
     def _loaded(self) -> "Network":
         with self._loading:

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from gateway.config.models.search import SearchConfig
 from gateway.search.embeddings import files
-from gateway.search.embeddings.encoder import Encoder, EncoderError
+from gateway.search.embeddings.encoder import EncodeQuery, Encoder, EncoderError, Parse
 from gateway.search.text.query import Query
 from gateway.state import Store
 
@@ -29,6 +30,9 @@ NO_RUNTIME = (
     "It needs onnxruntime, which is not installed: some systems have no build of it. "
     "Set `search.url` to use an embeddings endpoint, or `search.ranker: bm25` to keep to words."
 )
+
+Embed = Callable[[Query], "Embeddings | None"]
+"""Embeds one query. It blocks."""
 
 
 class EmbeddingModel:
@@ -65,23 +69,32 @@ class EmbeddingModel:
                 return vectors
         return None
 
-    async def embed_query(self, query: Query, tools: "list[Vectors]") -> "Embeddings | None":
-        from gateway.search.ranking.vectors import Embeddings
-
+    async def query_embedder(self, queries: Parse, tools: "list[Vectors]") -> Embed | None:
+        """Return what embeds these queries, for comparing with `tools`."""
         with self._catch_failure():
-            cache = await self._ensure_loaded()
-            if cache and (vector := await cache.encoder.encode_query(query)) is not None:
-                if len(vector) != tools[0].shape[1]:
-                    raise EncoderError.resized()
-                self.failure = None
-                least = self._settings.min_similarity
-                strong = max(least, cache.encoder.strong_similarity)
-                return Embeddings(tools, vector, least, strong, await cache.encoder.identity())
+            if cache := await self._ensure_loaded():
+                encoder = cache.encoder
+                encode = await encoder.query_encoder(queries)
+                return partial(self._embed, encode, tools, encoder.strong_similarity, await encoder.identity())
         return None
 
     async def aclose(self) -> None:
         if self._cache:
             await self._cache.encoder.aclose()
+
+    def _embed(
+        self, encode: EncodeQuery, tools: "list[Vectors]", strong_similarity: float, model: str, query: Query
+    ) -> "Embeddings | None":
+        from gateway.search.ranking.vectors import Embeddings
+
+        with self._catch_failure():
+            if (vector := encode(query)) is not None:
+                if len(vector) != tools[0].shape[1]:
+                    raise EncoderError.resized()
+                self.failure = None
+                least = self._settings.min_similarity
+                return Embeddings(tools, vector, least, max(least, strong_similarity), model)
+        return None
 
     async def _ensure_loaded(self) -> "VectorCache | None":
         async with self._loading:

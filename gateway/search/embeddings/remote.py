@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from pydantic import SecretStr
 
-from gateway.search.embeddings.encoder import EncoderError
+from gateway.search.embeddings.encoder import EncodeQuery, EncoderError, Parse
 from gateway.search.ranking.vectors import Vectors, unit
-from gateway.search.text.query import Passage, Query
+from gateway.search.text.query import Passage
 from gateway.util.http import retry_after_seconds, ssl_context
 from gateway.util.values import digest
 
@@ -48,8 +48,10 @@ class RemoteEncoder:
     async def encode_tools(self, passages: Sequence[Passage]) -> Vectors:
         return await self._encode([passage.text for passage in passages], TOOLS_SECONDS)
 
-    async def encode_query(self, query: Query) -> Vectors:
-        return (await self._encode([query.passage.text], QUERY_SECONDS)).ravel()
+    async def query_encoder(self, queries: Parse) -> EncodeQuery:
+        texts = [query.passage.text for query in await asyncio.to_thread(queries)]
+        vectors = dict(zip(texts, await self._encode(texts, QUERY_SECONDS), strict=True))
+        return lambda query: vectors[query.passage.text]
 
     async def aclose(self) -> None:
         await self._http.aclose()
