@@ -1,6 +1,6 @@
 """What search gains by learning from use, and what that costs.
 
-    python -m benchmarks.learning [SET...] [--ranker bm25] [--splits 2] [--callers 1] [--state-dir DIR]
+    python -m benchmarks.learning [SET...] [--ranker bm25] [--splits 10] [--callers 1] [--state-dir DIR]
     python -m benchmarks.learning --speed
 
 For accuracy, a set's queries are split in two at random. One half teaches a team, the other is scored, and then the
@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--ranker", default="hybrid")
     parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
-    parser.add_argument("--splits", type=int, default=2)
+    parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--callers", type=int, default=1, help="how many users share the teaching")
     parser.add_argument("--state-dir", type=Path, help="keeps vectors between runs")
     parser.add_argument("--speed", action="store_true")

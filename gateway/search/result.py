@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+LEARNT = "learnt"
+"""The part of a score that a team's use has added."""
+
 
 @dataclass(frozen=True)
 class Hit:
@@ -54,11 +57,17 @@ class Ranking:
         return all(hit.is_weak for hit in self.hits)
 
     @property
-    def lead(self) -> float:
-        """The share of its score by which the first hit is ahead of the second. 0 if it is weak, or has no second."""
-        if len(self.hits) < 2 or self.hits[0].is_weak or self.hits[0].score <= 0:
+    def lead(self) -> float | None:
+        """The share of its score by which the first hit is ahead, apart from what was learnt.
+
+        0 if it is weak or has no second. None if it is first only through what was learnt.
+        """
+        if len(self.hits) < 2:
             return 0
-        return 1 - self.hits[1].score / self.hits[0].score
+        first, *others = (hit.score - hit.parts.get(LEARNT, 0) for hit in self.hits)
+        if first < max(others):
+            return None
+        return 0 if self.hits[0].is_weak or first <= 0 else 1 - max(others) / first
 
 
 @dataclass(frozen=True)

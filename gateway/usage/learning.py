@@ -32,7 +32,7 @@ class _Search:
     """None for a pattern or a listing."""
     hits: dict[str, tuple[int, Tool]]
     """By name, with their ranks. A tool is taken out when it is called."""
-    lead: float
+    lead: float | None
     """That of the first hit."""
     client: object
     started_at: float
@@ -100,7 +100,7 @@ class LessonObserver:
             del search.hits[call.name]
 
 
-def _queries_and_hits(found: SearchResult) -> list[tuple[EncodedQuery | None, Iterable[Tool], float]]:
+def _queries_and_hits(found: SearchResult) -> list[tuple[EncodedQuery | None, Iterable[Tool], float | None]]:
     """List each query with its hits and the lead of the first."""
     if found.rankings:
         return [(ranking.encoded, [hit.tool for hit in ranking.hits], ranking.lead) for ranking in found.rankings]
@@ -126,7 +126,7 @@ def _lessons_of(call: RequestRecord, answered: _Search, searches: deque[_Search]
         yield replace(answered.guess, is_withdrawal=True)
     query = answered.query if answered.query and answered.query.text != tool.name else None  # a name teaches nothing
     if query:
-        yield Lesson(call.caller, query, tool, lead=0 if rank else answered.lead)
+        yield Lesson(call.caller, query, tool, lead=None if rank else answered.lead)
     is_one_client = answered.client == call.client_id
     tries = (one for one in reversed(searches) if _may_be_try_for(answered, one, is_one_client))
     for earlier in islice(tries, MAX_TRIES):

@@ -13,7 +13,7 @@ from gateway.config.models.search import SearchConfig
 from gateway.identity import Caller
 from gateway.search import SearchRequest
 from gateway.search.learning import store
-from gateway.search.learning.associations import HALF_LIFE_SECONDS, Association
+from gateway.search.learning.associations import CORRECTION_WEIGHT, HALF_LIFE_SECONDS, Association
 from gateway.search.learning.boost import Booster
 from gateway.search.learning.lessons import Lesson
 from gateway.search.learning.store import Journal, Learning
@@ -112,7 +112,7 @@ async def test_only_a_successful_call_of_the_searcher_teaches_and_only_once(repl
     assert await replica.counts() == {}
     for name in ("open_case", "open_case", "issue_title"):
         replica.call(name)
-    assert await replica.counts() == {"open_case": 1}
+    assert await replica.counts() == {"open_case": CORRECTION_WEIGHT}
 
 
 async def test_a_tool_that_was_clearly_first_gains_little(replica):
@@ -157,7 +157,8 @@ async def test_one_caller_cannot_bury_a_tool_or_outrank_a_name(replica):
             await replica.teach(query, name, BOB)
     assert "create_issue" in (await replica.names("create an issue"))[:2]
     assert (await replica.names("create_issue"))[0] == "create_issue"
-    await replica.teach("create an issue", "create_issue")
+    for _ in range(3):
+        await replica.teach("create an issue", "create_issue")
     assert (await replica.names("create an issue"))[0] == "create_issue"
 
 

@@ -16,7 +16,7 @@ from gateway.search.result import EncodedQuery
 from gateway.search.text.tokenize import terms
 
 HALF_LIFE_SECONDS = 30 * 86400
-MAX_COUNT = 12
+MAX_COUNT = 30
 """Past this many queries, the old ones give way to each new one."""
 MIN_COUNT = 0.02
 """A sum that has faded below this is dropped."""
@@ -24,7 +24,9 @@ WORD_DIMENSIONS = 512
 DOUBTFUL_WEIGHT = 0.3
 """For a query that is unlike its retry. It may be a team's jargon, or a step that was given up."""
 MIN_RETRY_SIMILARITY = 0.35
-CLEAR_LEAD = 0.3
+CORRECTION_WEIGHT = 2.5
+"""For a tool that would not have been first."""
+CLEAR_LEAD = 0.5
 CONFIRMATION_WEIGHT = 0.15
 """For a tool that had a clear lead. To pull it further would only take queries from its neighbours."""
 MIN_SHARED_DESCRIPTION = 0.3
@@ -111,8 +113,12 @@ def description_of(tool: Tool) -> frozenset[int]:
 
 
 def _weight_of(lesson: Lesson) -> float:
-    is_doubtful = lesson.retried_as and _similarity(lesson.query, lesson.retried_as) < MIN_RETRY_SIMILARITY
-    weight = DOUBTFUL_WEIGHT if is_doubtful else max(1 - lesson.lead / CLEAR_LEAD, CONFIRMATION_WEIGHT)
+    if lesson.retried_as and _similarity(lesson.query, lesson.retried_as) < MIN_RETRY_SIMILARITY:
+        weight = DOUBTFUL_WEIGHT
+    elif lesson.lead is None:
+        weight = CORRECTION_WEIGHT
+    else:
+        weight = max(1 - lesson.lead / CLEAR_LEAD, CONFIRMATION_WEIGHT)
     return -weight if lesson.is_withdrawal else weight
 
 

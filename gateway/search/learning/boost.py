@@ -25,19 +25,25 @@ from gateway.search.ranking.postings import Mask, Scores
 from gateway.search.ranking.vectors import Embeddings, Vectors
 from gateway.search.text.query import Query
 
-PULL = 0.45
-"""How far one query moves a tool's unit vector. Several move it by their sum over the root of their count."""
-MAX_PULL = 0.8
-MEANING_WEIGHT = 1.1
+PULL = 0.15
+"""How far one query moves a tool's unit vector."""
+COUNT_POWER = 0.3
+"""Several queries move it by their sum, divided by their count to this power."""
+MAX_PULL = 2
+MEANING_WEIGHT = 1.8
+MAX_WORD_COUNT = 2
+"""Shared words count once for each earlier query, up to this many."""
 MIN_SHARED_WORDS = 0.15
 """The cosine of word vectors that chance alone can give."""
-RIVAL_SHARE = 0.7
+RIVAL_SHARE = 0.6
 """Earlier queries count only once they are this near to the query, as a share of how near the best tool is.
 
 Otherwise "list issues" would lift its tool for "create issue" too.
 """
+FULL_SHARE = 1.2
+"""From this share on, they count in full."""
 RIVAL_NAME_SHARE = 0.85
-"""The same for words, of which the first hit's name is the measure."""
+"""As `RIVAL_SHARE`, but for words, of which the first hit's name is the measure."""
 NEXT_CALLER = 1 / 3
 """Where several callers lift one tool, each counts for this share of the one before."""
 
@@ -46,7 +52,7 @@ class Scale(NamedTuple):
     """Amounts in the unit of one ranker's scores."""
 
     words: float
-    """What a query gains that has the very words of the earlier ones."""
+    """What a query gains that has the very words of one earlier query."""
     shown: float
     """A smaller gain is left out."""
     listed: float
@@ -55,8 +61,8 @@ class Scale(NamedTuple):
     """From this gain on, a hit is not weak."""
 
 
-HYBRID = Scale(words=0.7, shown=0.05, listed=1.2, sure=2.8)
-BM25 = Scale(words=14, shown=0.5, listed=3.5, sure=7)
+HYBRID = Scale(words=1, shown=0.05, listed=1.2, sure=2.8)
+BM25 = Scale(words=10, shown=0.5, listed=3.5, sure=7)
 
 
 class Booster:
@@ -72,7 +78,7 @@ class Booster:
         words = [one.words for one in self._associations]
         self._words = _matrix(words, WORD_DIMENSIONS)
         self._word_lengths = np.maximum(np.sqrt(np.vecdot(self._words, self._words)), 1e-9)
-        self._word_strengths = np.minimum(self._counts(words), 1)
+        self._word_strengths = np.minimum(self._counts(words), MAX_WORD_COUNT)
         self._pulls: _Pulls | None = None
 
     def boost(self, query: Query, embeddings: Embeddings | None, scores: Scores, is_listed: Mask) -> Boost:
@@ -105,7 +111,7 @@ class Booster:
         return {row: sorted(each, reverse=True) for row, each in chosen.items()}
 
     def _shared_words(self, query: Query, first: int | None) -> Scores:
-        """Return from 0 to 1 how far the query has the words of the earlier ones, beyond the first hit's name."""
+        """Return how far the query has the earlier ones' words, beyond the first hit's name, times their count."""
         words = word_vector(query.written)
         least = MIN_SHARED_WORDS
         if first is not None:
@@ -121,7 +127,7 @@ class Booster:
         before = similarities[self._rows]
         products = np.vecdot(pulls.sums, embeddings.query)
         nearness = products / pulls.sum_lengths / max(float(similarities.max()), 0.01)
-        trust = np.clip((nearness - RIVAL_SHARE) / (1 - RIVAL_SHARE), 0, 1)
+        trust = np.clip((nearness - RIVAL_SHARE) / (FULL_SHARE - RIVAL_SHARE), 0, 1)
         after = (before + pulls.factors * products) / pulls.lengths
         return np.asarray(trust * np.maximum(after - before, 0) / embeddings.deviation)
 
@@ -129,7 +135,7 @@ class Booster:
         meanings = [one.meaning if one.model == embeddings.model else VectorSum() for one in self._associations]
         sums = _matrix(meanings, len(embeddings.query))
         sum_lengths = np.maximum(np.sqrt(np.vecdot(sums, sums)), 1e-9)
-        factors = PULL * self._left / np.sqrt(np.maximum(self._counts(meanings), 1))
+        factors = PULL * self._left / np.maximum(self._counts(meanings), 1) ** COUNT_POWER
         factors = np.minimum(factors, MAX_PULL / sum_lengths)
         pulled = embeddings.tool_vectors(self._rows) + factors[:, None].astype(np.float32) * sums
         return _Pulls(sums, sum_lengths, factors, np.sqrt(np.vecdot(pulled, pulled)))

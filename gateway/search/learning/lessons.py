@@ -14,8 +14,8 @@ class Lesson:
     tool: Tool
     retried_as: EncodedQuery | None = None
     """The later query that found the tool, if this one may have been after something else."""
-    lead: float = 0
-    """If the tool was first already, by what share of its score."""
+    lead: float | None = 0
+    """If the tool was first on its own merits, by what share of its score. None if it was not."""
     is_withdrawal: bool = False
     """Whether it takes back an earlier lesson with the same fields."""
 

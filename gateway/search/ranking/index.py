@@ -12,12 +12,10 @@ from gateway.search.ranking.postings import Mask, Scores
 from gateway.search.ranking.segment import IndexSegment
 from gateway.search.ranking.signals import WEIGHTS
 from gateway.search.ranking.vectors import Embeddings
-from gateway.search.result import Hit
+from gateway.search.result import LEARNT, Hit
 from gateway.search.text.parser import QueryParser
 from gateway.search.text.query import Query
 from gateway.util.pacing import paced
-
-LEARNT = "learnt"
 
 
 class Boost(NamedTuple):
