@@ -51,6 +51,7 @@ class Authenticator:
         # Withdrawing the last token must not let everyone in.
         self._was_guarded: bool = config.has_credentials or (before is not None and before._was_guarded)
         self._may_be_open = self._is_local and config.may_be_open and not self._was_guarded
+        self._anyone = AuthResult(tuple(map(Caller, config.teams)))
         public = urlsplit(settings.public_url or "")
         own_names = () if self._is_local else (gethostname(), host)
         self._hosts = {_name_in(name) for name in (*settings.http.allowed_hosts, public.netloc, *own_names)} - {""}
@@ -130,7 +131,7 @@ class Authenticator:
 
     async def check(self, authorization: str | None) -> AuthResult:
         if self.is_open:
-            return AuthResult(tuple(map(Caller, self._config.teams)))
+            return self._anyone
         scheme, _, token = (authorization or "").partition(" ")
         if scheme.lower() == "bearer":
             # Looking up a hash takes no time that depends on how much of a token is right.

@@ -83,9 +83,13 @@ class Connections:
     def set_idle(self, connection: Connection) -> None:
         """Note that a connection's reply is complete."""
         if (team := self._teams.get(connection)) is not None:
-            self._unlist(connection)
-            self._teams[connection] = team
-            self._idle[team][connection] = None
+            idle = self._idle[team]
+            if connection in idle:
+                idle.move_to_end(connection)
+            else:
+                idle[connection] = None
+                self._busy[team] -= 1
+                self._all_busy -= 1
         elif connection in self._anonymous:
             self._anonymous.move_to_end(connection)
             self.set_anonymous(connection)

@@ -18,6 +18,7 @@ import math
 from collections.abc import Callable
 from enum import Enum, auto
 from time import monotonic
+from types import MappingProxyType
 from typing import Any, cast
 
 import httptools
@@ -52,6 +53,7 @@ DISCARD_PAUSE_SECONDS = 0.002
 """The pause after reading bytes that nobody wants, so that a fast sender cannot keep the event loop busy."""
 FEED_BYTES = 8 * 2**10
 """The limits are checked each time the parser has had this much."""
+_NO_SCOPE: Any = MappingProxyType({})
 
 
 class Reading(Enum):
@@ -158,7 +160,7 @@ class ClientProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
         # These refer back to the connection, so its request would stay in memory until the collector runs.
         self.flow = FlowControl(self.transport)
-        self.scope = cast(Any, {})
+        self.scope = _NO_SCOPE
         self.cycle = cast(Any, None)
         self._answering = None
 
@@ -252,10 +254,10 @@ class ClientProtocol(HttpToolsProtocol):
     def _forget_request(self) -> None:
         """Free the answered request's headers and unread body, which uvicorn would keep until the next request."""
         if self._answering:
-            self._answering.scope = cast(Any, {})
+            self._answering.scope = _NO_SCOPE
             self._answering.body = bytearray()
         if self._answering is self.cycle and self._reading is not Reading.HEAD:
-            self.scope = cast(Any, {})
+            self.scope = _NO_SCOPE
             self.headers = []
             self.url = b""
             self._unclaimed_bytes = 0

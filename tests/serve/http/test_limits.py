@@ -4,6 +4,7 @@ import json
 import select
 import socket
 import sys
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPResponse, IncompleteRead
 from pathlib import Path
@@ -301,6 +302,33 @@ def test_sessions_in_use_stay_and_are_charged_for_their_handshakes(gateway, conn
         refusal = initialize(http, capabilities)
         assert (refusal.status_code, "limit of 0.5 MB for sessions" in refusal.text) == (429, True)
         assert all(is_known(http, session) for session in sessions)
+
+
+def test_a_session_has_one_stream_at_a_time_which_ends_with_it(gateway):
+    with gateway.http("blue") as http:
+        session = {"Mcp-Session-Id": initialize(http).headers["mcp-session-id"]}
+        with http.stream("GET", "/mcp", headers=ACCEPT | session) as first:
+            assert (first.status_code, http.get("/mcp", headers=ACCEPT | session).status_code) == (200, 409)
+
+        def reopen():
+            with http.stream("GET", "/mcp", headers=ACCEPT | session) as stream:
+                if stream.status_code == 409:
+                    return False
+                assert http.delete("/mcp", headers=session).status_code == 200
+                return stream.read() == b""
+
+        eventually(reopen)
+        assert not is_known(http, session["Mcp-Session-Id"])
+
+
+def test_an_idle_session_ends_and_one_with_a_stream_does_not(tmp_path, connect):
+    constants = {".mcp.sessions.IDLE_SECONDS": 1, ".mcp.sessions.SWEEP_SECONDS": 0.1}
+    with running(tmp_path, constants) as gateway, gateway.http("tiny") as http:
+        listening = initialize(http).headers["mcp-session-id"]
+        open_stream(gateway, connect, listening)
+        idle = initialize(http).headers["mcp-session-id"]
+        eventually(lambda: time.sleep(1.5) or not is_known(http, idle))
+        assert is_known(http, listening)
 
 
 def test_a_sign_in_takes_no_long_names_and_no_crowded_form(gateway):
