@@ -80,10 +80,10 @@ class LeanDispatcher:
             self.receive(message)
 
     def stop(self) -> None:
-        """Close, cancel the requests that are being handled, and let go of the handlers, which refer back to this."""
-        self.close()
+        """Cancel the requests that are being handled, close, and let go of the handlers, which refer back to this."""
         for exchange in list(self._handling):
             self.cancel(exchange)
+        self.close()  # only now, or a request that waits for the peer's answer would fail before it is cancelled
         self._on_request = _refuse
         self._on_notify = _ignore
         self._intercept = None
