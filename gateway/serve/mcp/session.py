@@ -11,7 +11,7 @@ from secrets import token_hex
 from time import monotonic
 
 import anyio
-from mcp.server.streamable_http import StreamableHTTPServerTransport
+from mcp.server.streamable_http import LAST_EVENT_ID_HEADER, StreamableHTTPServerTransport
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 from starlette.exceptions import HTTPException
@@ -68,7 +68,7 @@ class HttpSession:
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer an HTTP request through the SDK's transport."""
         if scope["method"] == "GET":
-            return await self._handle_stream(scope, receive, send)
+            return await self._handle_stream(_without_last_event_id(scope), receive, send)
         transport = self._new_transport()
         async with anyio.create_task_group() as group, transport.connect() as (incoming, outgoing):
             group.start_soon(self._receive, incoming, outgoing.send)
@@ -154,6 +154,11 @@ class _StandaloneStream:
 
     def forget(self) -> None:
         self._messages = None
+
+
+def _without_last_event_id(scope: Scope) -> Scope:
+    """Turn a request to resume a stream into one for a new stream. No events are kept, so the SDK would not reply."""
+    return {**scope, "headers": [header for header in scope["headers"] if header[0] != LAST_EVENT_ID_HEADER.encode()]}
 
 
 async def _write(write: Write, message: Json) -> None:
