@@ -89,7 +89,8 @@ class ScriptCalls:
         """Wait a moment for the calls that have been sent, and send no more."""
         self._has_ended = True
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._tasks.finish(), FINISH_SECONDS)
+            async with asyncio.timeout(FINISH_SECONDS):
+                await self._tasks.finish()
 
     async def aclose(self) -> None:
         await self._tasks.aclose()

@@ -137,7 +137,8 @@ async def _ask_program(ask: AskPerson, call: ToolCall) -> str:
 async def _ask_by_request(call: ToolCall) -> Json | None:
     question = await _question_about(call)
     with suppress(TimeoutError, MCPError):
-        return await asyncio.wait_for(call.client.ask(METHOD, question), QUESTION_SECONDS)
+        async with asyncio.timeout(QUESTION_SECONDS):
+            return await call.client.ask(METHOD, question)
     return None
 
 

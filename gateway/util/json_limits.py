@@ -31,8 +31,8 @@ class Limits:
 
 FROM_CLIENT = Limits(values=1_000_000, levels=190)
 """The SDK refuses JSON that is nested about 200 levels deep."""
-FROM_SERVER = Limits(values=4_000_000, levels=400)
-"""Our recursive functions take up to two of Python's 1,000 frames for each level."""
+FROM_SERVER = Limits(values=4_000_000, levels=240)
+"""The SDK cannot write JSON that is nested about 255 levels deep."""
 
 
 def check_limits(data: bytes | bytearray, limits: Limits = FROM_CLIENT) -> None:

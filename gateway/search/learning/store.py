@@ -218,7 +218,8 @@ class Learning:
     async def aclose(self) -> None:
         """Save the last lessons, unless the store is too slow."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._tasks.finish(), EXIT_SECONDS)
+            async with asyncio.timeout(EXIT_SECONDS):
+                await self._tasks.finish()
         await self._tasks.aclose()
 
 

@@ -1,12 +1,15 @@
 """The session of a legacy client over HTTP, while several of its requests are open."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from gateway.util.json_limits import FROM_SERVER
 from tests.support.harness import eventually, fake, served, text_of, write_config
 from tests.support.wire import HttpWire, messages_in, request
 
+CANCELLED = {"code": -32800, "message": "Request cancelled"}
 ROUTES = {"the fast path": {}, "the SDK": {"Accept": "application/json"}}
 
 
@@ -21,6 +24,20 @@ def gateway(tmp_path_factory):
 def wire(gateway):
     with gateway.http() as http:
         yield HttpWire(http, "legacy", "/mcp/full")
+
+
+def outcomes_of(gateway, tool):
+    audit = gateway.log_file.with_name("state") / "audit.jsonl"
+    lines = audit.read_text().splitlines() if audit.exists() else []
+    return [entry["outcome"] for entry in map(json.loads, lines) if entry.get("tool") == tool]
+
+
+def test_ending_a_session_cancels_a_call_that_waits_for_an_answer(gateway, wire):
+    messages = wire.exchange("tools/call", {"name": "a_ask"})
+    assert next(messages)["method"] == "elicitation/create"
+    wire.http.delete(wire.path, headers=wire.headers)
+    assert [message["error"] for message in messages] == [CANCELLED]
+    assert eventually(lambda: outcomes_of(gateway, "a_ask")) == ["cancelled"]
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -44,3 +61,16 @@ def test_a_client_that_tries_to_resume_a_stream_gets_a_new_one(wire):
         assert stream.status_code == 200
         wire.call("a_touch", uri="fake://readme")
         assert any(message["method"] == "notifications/resources/updated" for message in messages_in(stream))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_result_crosses_at_the_limit_of_nesting_and_is_refused_past_it(wire, route):
+    def result_with(levels):
+        nested = "[" * (levels - 3) + "]" * (levels - 3)
+        raw = '{"jsonrpc":"2.0","id":ID,"result":{"content":[],"structuredContent":{"x":' + nested + "}}}\n"
+        body = request("tools/call", {"name": "a_reply", "arguments": {"raw": raw}}, id=8)
+        (reply,) = messages_in(wire.http.post(wire.path, json=body, headers=wire.headers | ROUTES[route]))
+        return reply["result"]
+
+    assert "x" in result_with(FROM_SERVER.levels)["structuredContent"]
+    assert "nested too deeply" in text_of(result_with(FROM_SERVER.levels + 1))

@@ -178,7 +178,8 @@ class LegacySession(Session):
         self._question_bytes += size
         try:
             with self.in_flight.waiting_for(client):
-                return await asyncio.wait_for(client.ask(method, params), QUESTION_SECONDS)
+                async with asyncio.timeout(QUESTION_SECONDS):
+                    return await client.ask(method, params)
         except TimeoutError:
             self._report_refusal(client, UNANSWERED)
             raise MCPError(INVALID_REQUEST, "The client did not answer in time.") from None

@@ -159,7 +159,8 @@ class ModernSession(Session):
             if params.get("mode") == "url":
                 params = {"elicitationId": token_hex(16), **params}
             try:
-                answers[key] = await asyncio.wait_for(client.ask(method, params), QUESTION_SECONDS)
+                async with asyncio.timeout(QUESTION_SECONDS):
+                    answers[key] = await client.ask(method, params)
             except TimeoutError:
                 raise Interrupted("its question was not answered in time") from None
         if not answers:
