@@ -47,8 +47,6 @@ class HttpConnection(Protocol):
 
     def watch(self, reply: PendingReply) -> None: ...
 
-    def abort(self) -> None: ...
-
 
 def headers_of(scope: Scope) -> dict[str, str]:
     """Return a request's headers. Repeated ones are joined, and so match nothing that a single one would."""

@@ -82,6 +82,8 @@ class McpRoutes:
             with session:
                 if is_fast and session_id:
                     return await _answer_in_session(session, message, scope, send)
+                if session_id and _asks_for_stream(scope):
+                    return await session.serve_stream(scope[CONNECTION], send)
                 self.sessions.charge(session, message, memory_of_body(scope))
                 receive = await _masking(body, message, receive)
                 return await session.handle(scope, receive, _from_sdk(scope, send))
@@ -108,17 +110,12 @@ async def _masking(body: bytearray | None, message: Any, receive: Receive) -> Re
 
 
 def _from_sdk(scope: Scope, send: Send) -> Send:
-    """Return a `send` that restores the numbers in what the SDK writes, and drops events that a client is not reading.
-
-    A session's stream is closed instead, since it also carries questions. Its client opens another.
-    """
+    """Return a `send` that restores the numbers in what the SDK writes, and drops what a client is not reading."""
     connection: HttpConnection = scope[CONNECTION]
 
     async def send_on(message: Message) -> None:
         if not message.get("more_body") or connection.unread_bytes < MAX_UNREAD_BYTES:
             await send({**message, "body": unmask_bytes(message["body"])} if "body" in message else message)
-        elif scope["method"] == "GET":
-            connection.abort()
 
     return send_on
 
@@ -156,6 +153,18 @@ def _takes_json_and_streams(content_type: str, accept: str) -> bool:
     return content_type.partition(";")[0] == "application/json" and all(check_accept_headers(request))
 
 
+def _asks_for_stream(scope: Scope) -> bool:
+    if scope["method"] != "GET":
+        return False
+    _, takes_streams = check_accept_headers(Request(scope))
+    return takes_streams
+
+
+def _is_pinged(message: Json) -> bool:
+    """Whether a slow reply may turn into a stream. SDK clients cap an event at 1 MiB, which a full list exceeds."""
+    return bool(message["method"] != "tools/list")
+
+
 def _is_fast_modern(message: Json, headers: Headers, surface: Surface) -> bool:
     params = message.get("params", {})
     if message["method"] == "tools/list":
@@ -181,7 +190,7 @@ def _agrees_with_headers(method: str, params: Json, headers: Headers) -> bool:
 async def _answer_statelessly(handler: RequestHandler, message: Json, scope: Scope, send: Send) -> None:
     """Answer a stateless request. Hanging up cancels it."""
     task = asyncio.current_task()
-    reply = Reply(message["method"], scope[CONNECTION], send, task.cancel if task else None)
+    reply = Reply(scope[CONNECTION], send, task.cancel if task else None, is_pinged=_is_pinged(message))
     status = 200
     try:
         try:
@@ -201,9 +210,7 @@ async def _answer_statelessly(handler: RequestHandler, message: Json, scope: Sco
 
 async def _answer_in_session(session: HttpSession, message: Json, scope: Scope, send: Send) -> None:
     """Answer a request in a session. Progress and questions travel with the reply, so no other stream is needed."""
-    reply = Reply(
-        message["method"], scope[CONNECTION], send, None, [(MCP_SESSION_ID_HEADER.encode(), session.id.encode())]
-    )
+    reply = Reply(scope[CONNECTION], send, None, session.headers, is_pinged=_is_pinged(message))
     try:
         exchange = Exchange(session.dispatcher, message["id"], reply.send)
         await reply.finish(await session.dispatcher.answer(exchange, message["method"], message.get("params")))

@@ -21,18 +21,18 @@ STREAM_HEADERS = [
 class Reply:
     def __init__(
         self,
-        method: str,
         connection: HttpConnection,
         send: Send,
         on_disconnect: Callable[[], object] | None,
         headers: Sequence[Header] = (),
+        is_pinged: bool = True,
     ) -> None:
         self._connection = connection
         self._send = send
         self._on_disconnect = on_disconnect
         self._headers = headers
         self._seconds = 0
-        self._is_pinged = method != "tools/list"  # SDK clients cap an event at 1 MiB, which a full list exceeds
+        self._is_pinged = is_pinged
         self._stream: tuple[asyncio.Queue[bytes | None], asyncio.Task[None]] | None = None
         self._is_over = False
         self.is_abandoned = False
@@ -48,8 +48,15 @@ class Reply:
             self.close()
             return await send_json(self._send, status, message, self._headers)
         self.send(message)
-        self._stream[0].put_nowait(None)
-        return await self._stream[1]
+        return await self.end_stream()
+
+    def ping(self) -> None:
+        self._emit(b": ping\r\n\r\n")
+
+    async def end_stream(self) -> None:
+        if self._stream:
+            self._stream[0].put_nowait(None)
+            await self._stream[1]
 
     def close(self) -> None:
         self._is_over = True
@@ -61,7 +68,7 @@ class Reply:
     def on_second(self) -> None:
         self._seconds += 1
         if self._is_pinged and self._seconds % PING_SECONDS == 0 and not self._is_over:
-            self._emit(b": ping\r\n\r\n")
+            self.ping()
 
     def on_disconnect(self) -> None:
         if self._on_disconnect and not self._is_over:

@@ -1,17 +1,17 @@
 """The session of a legacy client over HTTP.
 
-The SDK's transport speaks HTTP for it. Each request gets a transport of its own, since a lasting one keeps five tasks
-and hundreds of objects. With thousands of idle sessions, each full garbage collection would then take a second.
+Off the fast path, the SDK's transport speaks HTTP for it. Each request gets a transport of its own, since a lasting one
+keeps five tasks and hundreds of objects. With thousands of idle sessions, a full garbage collection would take 1 s.
 """
 
 import asyncio
-from collections.abc import AsyncIterable, Awaitable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
 from contextlib import suppress
 from secrets import token_hex
 from time import monotonic
 
 import anyio
-from mcp.server.streamable_http import LAST_EVENT_ID_HEADER, StreamableHTTPServerTransport
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, StreamableHTTPServerTransport
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 from starlette.exceptions import HTTPException
@@ -19,9 +19,10 @@ from starlette.types import Receive, Scope, Send
 
 from gateway.jsonrpc.dispatcher import Exchange, LeanDispatcher
 from gateway.jsonrpc.masking import mask, unmask
+from gateway.serve.asgi import Header, HttpConnection
 from gateway.serve.budget import Charge
-from gateway.serve.mcp.backlog import Backlog
 from gateway.serve.mcp.connection import ClientConnection
+from gateway.serve.mcp.reply import Reply
 from gateway.serve.mcp.surfaces import Surface
 from gateway.util.values import Json
 
@@ -31,6 +32,7 @@ Write = Callable[[SessionMessage], Awaitable[None]]
 class HttpSession:
     def __init__(self, surface: Surface, charge: Charge, on_close: Callable[["HttpSession"], None]) -> None:
         self.id = token_hex(16)
+        self.headers = [(MCP_SESSION_ID_HEADER.encode(), self.id.encode())]
         self.surface = surface
         self.charge = charge
         self.kept: dict[str, int] = {}
@@ -65,39 +67,19 @@ class HttpSession:
         self._stream.end()
         self._on_close(self)
 
+    async def serve_stream(self, connection: HttpConnection, send: Send) -> None:
+        """Answer a GET with the session's stream, until the client hangs up or the session ends."""
+        await self._stream.serve(connection, send, self.headers)
+
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer an HTTP request through the SDK's transport."""
-        if scope["method"] == "GET":
-            return await self._handle_stream(_without_last_event_id(scope), receive, send)
-        transport = self._new_transport()
+        # Replies are plain JSON: SDK clients cap an event at 1 MiB, which a full list of tools exceeds.
+        transport = StreamableHTTPServerTransport(self.id, is_json_response_enabled=True)
         async with anyio.create_task_group() as group, transport.connect() as (incoming, outgoing):
             group.start_soon(self._receive, incoming, outgoing.send)
             await transport.handle_request(scope, receive, send)
         if transport.is_terminated:
             self.close()
-        return None
-
-    async def _handle_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
-        messages = self._stream.open()
-        transport = self._new_transport()
-
-        async def write_until_closed(write: Write) -> None:
-            while message := await messages.get():
-                await _write(write, message)
-            await transport.terminate()
-            group.cancel_scope.deadline = anyio.current_time() + 1  # a stream that was just opening has missed that
-
-        try:
-            async with transport.connect() as (_, outgoing), anyio.create_task_group() as group:
-                group.start_soon(write_until_closed, outgoing.send)
-                await transport.handle_request(scope, receive, send)
-                group.cancel_scope.cancel()
-        finally:
-            self._stream.forget()
-
-    def _new_transport(self) -> StreamableHTTPServerTransport:
-        # Replies are plain JSON: SDK clients cap an event at 1 MiB, which a full list of tools exceeds.
-        return StreamableHTTPServerTransport(self.id, is_json_response_enabled=True)
 
     async def _receive(self, incoming: AsyncIterable[SessionMessage | Exception], write: Write) -> None:
         with suppress(anyio.ClosedResourceError):
@@ -113,52 +95,32 @@ class HttpSession:
                     self.dispatcher.receive(message)
 
 
-class _Messages:
-    """The messages that wait for one open stream."""
-
-    def __init__(self) -> None:
-        self._queue = asyncio.Queue[tuple[Json | None, int]]()
-        self._backlog = Backlog()
-
-    def put(self, message: Json | None) -> None:
-        """Queue a message, or with None the stream's end."""
-        size = self._backlog.add(message) if message else 0
-        if size is not None:
-            self._queue.put_nowait((message, size))
-
-    async def get(self) -> Json | None:
-        message, size = await self._queue.get()
-        self._backlog.remove(size)
-        return message
-
-
 class _StandaloneStream:
     """The way to a client between its requests. While the client has no GET open, messages are dropped."""
 
     def __init__(self) -> None:
-        self._messages: _Messages | None = None
+        self._reply: Reply | None = None
+        self._ended = asyncio.Event()
 
-    def open(self) -> _Messages:
-        if self._messages:
+    async def serve(self, connection: HttpConnection, send: Send, headers: Sequence[Header]) -> None:
+        if self._reply:
             raise HTTPException(409, "This session has a stream already. Close that one first.")
-        self._messages = _Messages()
-        return self._messages
+        self._ended.clear()
+        self._reply = Reply(connection, send, self.end, headers)
+        try:
+            self._reply.ping()  # so that the client gets the headers at once
+            await self._ended.wait()
+            await self._reply.end_stream()
+        finally:
+            self._reply.close()
+            self._reply = None
 
     def send(self, message: Json) -> None:
-        if self._messages:
-            self._messages.put(message)
+        if self._reply:
+            self._reply.send(message)
 
     def end(self) -> None:
-        if self._messages:
-            self._messages.put(None)
-
-    def forget(self) -> None:
-        self._messages = None
-
-
-def _without_last_event_id(scope: Scope) -> Scope:
-    """Turn a request to resume a stream into one for a new stream. No events are kept, so the SDK would not reply."""
-    return {**scope, "headers": [header for header in scope["headers"] if header[0] != LAST_EVENT_ID_HEADER.encode()]}
+        self._ended.set()
 
 
 async def _write(write: Write, message: Json) -> None:

@@ -315,7 +315,7 @@ def test_a_session_has_one_stream_at_a_time_which_ends_with_it(gateway):
                 if stream.status_code == 409:
                     return False
                 assert http.delete("/mcp", headers=session).status_code == 200
-                return stream.read() == b""
+                return b"data:" not in stream.read()
 
         eventually(reopen)
         assert not is_known(http, session["Mcp-Session-Id"])
