@@ -1,4 +1,4 @@
-"""pydantic-ai defers the tools, and toolsift searches them. Needs MODEL, such as openai:gpt-6-sol, and its key."""
+"""pydantic-ai defers the tools, and toolsift searches them. Needs MODEL, such as openai-chat:gpt-6-sol, and its key."""
 
 import os
 
