@@ -1,6 +1,7 @@
 """How toolsift grows with its input: `python -m benchmarks.scale [PART...]`. Each part runs small and large."""
 
 import asyncio
+import gc
 import resource
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def peak_megabytes(pid: int) -> int:
 
 
 async def lists(folder: Path) -> None:
-    """A full `tools/list`, as the median of five, including the client's own reading of it."""
+    """A full `tools/list`, as the median of nine, including the client's own reading of it."""
     for size in SIZES:
         servers = replayed(size, folder)
         del servers["gitlab"]  # FastMCP rejects its list
@@ -58,7 +59,9 @@ async def lists(folder: Path) -> None:
                     await (await gateway.host()).until_indexed()
                 host = await gateway.host(stateless, "/mcp/full" if "toolsift" in name else "/mcp")
                 tools = len((await host.request("tools/list", {}))["tools"])
-                times = [await timed(host.request("tools/list", {})) for _ in range(5)]
+                gc.disable()  # as `timeit` does: the client's collector would take longer than the list
+                times = [await timed(host.request("tools/list", {})) for _ in range(9)]
+                gc.enable()
                 report(f"list, {name}", tools=tools, ms=percentile(times, 0.5))
 
 

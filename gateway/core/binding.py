@@ -181,18 +181,19 @@ class ServerBinding:
         if self._redactor.for_data:
             accepted = await asyncio.to_thread(self._without_credentials, accepted)
         key = (self.key, self.prefix, self.description, self.policy, accepted.digest)
-        catalog = self._catalogs.of_servers.get(key)
-        if catalog is None:
-            if len(accepted.tools) > MANY_TOOLS:
-                catalog = await asyncio.to_thread(self.apply_policy, accepted)
-            else:
-                catalog = self.apply_policy(accepted)
-            catalog = self._catalogs.of_servers.setdefault(key, catalog)
-            for warning in self.policy_warnings(catalog):
-                logger.warning("%s: %s", self.key, warning.message)
+        catalog = await self._catalogs.of_server(key, lambda: self._new_catalog(accepted))
         self.last_catalog = catalog
         self.notices = self._notices_on(accepted)
         self._last_listing = listing
+        return catalog
+
+    async def _new_catalog(self, listing: Listing) -> ServerCatalog:
+        if len(listing.tools) > MANY_TOOLS:
+            catalog = await asyncio.to_thread(self.apply_policy, listing)
+        else:
+            catalog = self.apply_policy(listing)
+        for warning in self.policy_warnings(catalog):
+            logger.warning("%s: %s", self.key, warning.message)
         return catalog
 
     def _without_credentials(self, listing: Listing) -> Listing:

@@ -1,6 +1,7 @@
 """The signals whose weighted sum is a tool's score. A new one is a class here and a row in `WEIGHTS`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -117,10 +118,15 @@ class NameCoverage:
 
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
+
+    @cached_property
+    def _totals(self) -> Scores:
+        """The weight of each whole name. It is made on first use, since ranking by meaning does without it."""
+        corpus = self._corpus
         frequencies = corpus.words.frequencies(corpus.name_words)
         idf = corpus.bm25.idf(list(frequencies.values())).tolist()
         totals = corpus.name_words.weighted_totals(dict(zip(frequencies, idf, strict=True)))
-        self._totals = np.where(totals > 0, totals, 1)
+        return np.where(totals > 0, totals, 1)
 
     def score(self, query: Query, embeddings: Embeddings | None) -> Evidence:
         corpus = self._corpus
