@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 from weakref import WeakSet
 
 from gateway.calls.suspended import SuspendedCall
@@ -100,10 +101,9 @@ class WaitingCalls:
 
 
 def _close_longest_idle(supervisors: Iterable[Supervisor]) -> Supervisor | None:
-    idle = [supervisor for supervisor in supervisors if supervisor.can_make_room]
-    if not idle:
-        return None
-    longest = min(idle, key=lambda supervisor: supervisor.used_at)
-    logger.info("An idle connection to %s is closed to make room for another", longest.spec.server)
-    longest.stop()
-    return longest
+    for supervisor in sorted(supervisors, key=attrgetter("used_at")):
+        if supervisor.can_make_room:
+            logger.info("An idle connection to %s is closed to make room for another", supervisor.spec.server)
+            supervisor.stop()
+            return supervisor
+    return None
