@@ -67,8 +67,9 @@ async def inside(config: Path) -> list[Row]:
         ]
         for options in (ClaudeOptions(), OpenAIOptions("client")):
             snapshot = (await service.tools(options))["snapshot"]
-            for kind, name in (("search", "search_tools"), ("call", tool)):
-                body, beyond = encode(message(options.api, name, {"query": "create an issue"})), []
+            for kind, name, arguments in (("search", "search_tools", {"query": "create an issue"}), ("call", tool, {})):
+                body = encode(message(options.api, name, arguments))
+                beyond = []
                 for _ in range(ROUNDS):
                     started = perf_counter()
                     encode(await service.answer(options.api, decode(body), snapshot))

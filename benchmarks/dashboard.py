@@ -35,7 +35,9 @@ async def recording(config: Path) -> None:
             UsageRecorder(lambda: gateway.config.settings.usage, gateway.state.data, gateway.redactor),
         )
         names = list((await view.complete_catalog()).tools)
-        search = RequestRecord(CALLER, "search", "", found=await view.search(SearchRequest("create an issue")))
+        while (found := await view.search(SearchRequest("create an issue"))).pending:
+            await asyncio.sleep(0.1)  # indexing would count as CPU time
+        search = RequestRecord(CALLER, "search", "", found=found)
         calls = [
             RequestRecord(CALLER, "tools/call", chance.choice(names[:100]), server="any", seconds=chance.random() / 10)
             for _ in range(100_000)

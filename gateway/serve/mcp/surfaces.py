@@ -128,9 +128,14 @@ class SharedSurface(Surface):
         if name in self.own_tools:
             return answer_model(self.view, self.own_tools, request, partial(_is_for_the_host, params))
         tool = self.tool_named(name)
-        if tool and tool.is_for_model and not tool.page:
-            return self._call_directly(request, tool)
-        return self._call_with_widgets(request)
+        return self._call_directly(request, tool) if _is_plain(tool) else self._look_up_and_call(request)
+
+    async def _look_up_and_call(self, request: CallRequest) -> Json:
+        """Ask the named server's catalog first. After a reload, the whole team's takes much longer to make."""
+        if binding := self.view.binding_named_in(request.name):
+            await binding.catalog()
+        tool = self.tool_named(request.name)
+        return await (self._call_directly(request, tool) if _is_plain(tool) else self._call_with_widgets(request))
 
     async def _call_with_widgets(self, request: CallRequest) -> Json:
         """Call a tool that shows a widget, or by a name that may come from one."""
@@ -286,6 +291,11 @@ class ServerSurface(Surface):
 
 def _call_whole(view: CallerView, request: CallRequest) -> Awaitable[Json]:
     return result_of(view.call(request), _is_protocol_error)
+
+
+def _is_plain(tool: Tool | None) -> bool:
+    """Whether a tool is known, and has nothing to do with widgets."""
+    return tool is not None and tool.is_for_model and not tool.page
 
 
 def _is_for_the_host(params: Json, error: Expected) -> bool:
