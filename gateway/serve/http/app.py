@@ -33,23 +33,21 @@ from gateway.serve.http.cors import with_cors
 from gateway.serve.http.streams import is_stream, open_until
 from gateway.serve.mcp.http import Headers, McpRoutes
 from gateway.serve.mcp.surfaces import FullSurface, SearchSurface, ServerSurface, Surface
-from gateway.state.rates import LocalRates
 from gateway.util.tasks import wait_for
-from gateway.util.teams import current_team
+from gateway.util.teams import TeamTime, current_team
 
 logger = logging.getLogger(__name__)
 
 TEAM_ROUTES = [*rest.ROUTES, *dashboard.ROUTES, *probes.ROUTES]
 """The routes that need a team. Their handlers find `view`, `gateway` and `authenticator` in `request.state`."""
-REFUSALS_PER_MINUTE = 12_000
-REFUSAL_DELAY_SECONDS = 0.25
-"""Past that rate a team's refusals come this late, so that clients which retry at once cannot fill the event loop."""
+REFUSALS_PER_SECOND = 200
+MAX_REFUSAL_DELAY_SECONDS = 1
 
 
 class App:
     def __init__(self, gateway: Gateway, host: str, mcp: McpRoutes, budget: MemoryBudget, tokens: TokenCache) -> None:
         self._budget = budget
-        self._refusals = LocalRates()
+        self._refusals = TeamTime(burst=1, share=1)
         self._gateway = gateway
         self._host = host
         self._port = 0
@@ -167,14 +165,21 @@ class App:
     async def _refuse(self, request: Request, refusal: Exception) -> Response:
         assert isinstance(refusal, HTTPException)
         charge: Charge | None = request.scope.get(CHARGE)
-        if await self._refusals.take(charge.team if charge else NO_TEAM, REFUSALS_PER_MINUTE):
-            await asyncio.sleep(REFUSAL_DELAY_SECONDS)
+        await self._wait_to_refuse(charge.team if charge else NO_TEAM)
         if wants_page(request):
             return await error_page(request, refusal)
         body = refusal_body(refusal)
         if isinstance(refusal, TeamRequired):
             body["error"]["type"] = urls.TEAM_REQUIRED
         return JSONResponse(body, refusal.status_code, refusal.headers)
+
+    async def _wait_to_refuse(self, team: str) -> None:
+        """Space a team's refusals out evenly, so that clients which retry at once cannot fill the event loop."""
+        delay = self._refusals.seconds_to_wait(team)
+        if delay < MAX_REFUSAL_DELAY_SECONDS:
+            self._refusals.charge(team, 1 / REFUSALS_PER_SECOND)
+        if delay:
+            await asyncio.sleep(delay)
 
     def _reload(self) -> None:
         self._authenticator = Authenticator(self._gateway.config, self._host, self._tokens, self._authenticator)
