@@ -83,7 +83,7 @@ class McpRoutes:
                 if is_fast and session_id:
                     return await _answer_in_session(session, message, scope, send)
                 if session_id and _asks_for_stream(scope):
-                    return await session.serve_stream(scope[CONNECTION], send)
+                    return await session.serve_stream(scope[CONNECTION], receive, send)
                 self.sessions.charge(session, message, memory_of_body(scope))
                 receive = await _masking(body, message, receive)
                 return await session.handle(scope, receive, _from_sdk(scope, send))

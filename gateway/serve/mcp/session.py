@@ -67,9 +67,9 @@ class HttpSession:
         self._stream.end()
         self._on_close(self)
 
-    async def serve_stream(self, connection: HttpConnection, send: Send) -> None:
+    async def serve_stream(self, connection: HttpConnection, receive: Receive, send: Send) -> None:
         """Answer a GET with the session's stream, until the client hangs up or the session ends."""
-        await self._stream.serve(connection, send, self.headers)
+        await self._stream.serve(connection, receive, send, self.headers)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer an HTTP request through the SDK's transport."""
@@ -102,16 +102,18 @@ class _StandaloneStream:
         self._reply: Reply | None = None
         self._ended = asyncio.Event()
 
-    async def serve(self, connection: HttpConnection, send: Send, headers: Sequence[Header]) -> None:
+    async def serve(self, connection: HttpConnection, receive: Receive, send: Send, headers: Sequence[Header]) -> None:
         if self._reply:
             raise HTTPException(409, "This session has a stream already. Close that one first.")
         self._ended.clear()
         self._reply = Reply(connection, send, self.end, headers)
+        listening = asyncio.create_task(self._end_at_disconnect(receive))
         try:
             self._reply.ping()  # so that the client gets the headers at once
             await self._ended.wait()
             await self._reply.end_stream()
         finally:
+            listening.cancel()
             self._reply.close()
             self._reply = None
 
@@ -121,6 +123,12 @@ class _StandaloneStream:
 
     def end(self) -> None:
         self._ended.set()
+
+    async def _end_at_disconnect(self, receive: Receive) -> None:
+        """Wait for `receive` to report a disconnect, as it also does when the stream's credential ends."""
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        self.end()
 
 
 async def _write(write: Write, message: Json) -> None:
