@@ -11,7 +11,7 @@ servers:
 
   git:
     command: uvx
-    args: [mcp-server-git@2026.10.19]
+    args: [mcp-server-git@2026.10.19] # with Git before 2.52, put `--with, gitpython==3.2.1` first
     description: Local git repositories
     configs:
       git_checkout: {description: Switch the working tree to another branch}

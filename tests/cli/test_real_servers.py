@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 from gateway.config import load_config
 from gateway.util.values import compact
 from tests.support.harness import json_of, replayed, served, stdio_client, text_of, toolsift, write_config
-from tests.support.needs import ROOT, program, shared
+from tests.support.needs import GIT_SERVER, ROOT, program, shared
 
 pytestmark = [pytest.mark.anyio, pytest.mark.timeout(400)]
 
@@ -31,7 +31,7 @@ async def test_a_client_finds_tools_by_search_and_does_real_work(tmp_path):
     subprocess.run([program("git"), "init", "-q", repo], check=True)
     servers = {
         "files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", str(repo)]},
-        "git": {"command": "uvx", "args": ["mcp-server-git@2026.10.19"]},
+        "git": {"command": "uvx", "args": GIT_SERVER},
         "sqlite": {
             "command": "uvx",
             "args": ["--with", "mcp<2", "mcp-server-sqlite@2025.4.25", "--db-path", "test.db"],

@@ -11,7 +11,7 @@ import pytest
 
 from gateway import Toolsift
 from tests.support.harness import served, text_of, toolsift, write_config
-from tests.support.needs import program
+from tests.support.needs import GIT_SERVER, program
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -26,7 +26,7 @@ def world(tmp_path_factory):
     servers = {
         "git": {
             "command": "uvx",
-            "args": ["mcp-server-git@2026.10.19"],
+            "args": GIT_SERVER,
             "default_config": {"fixed": {"repo_path": str(folder / "app")}},
         },
         "db": {

@@ -8,12 +8,11 @@ import pytest
 
 from tests.sandbox.systems import TOKEN, python, run, save_by_renaming, toolsift_on
 from tests.support.harness import served, text_of, write_config
-from tests.support.needs import program
+from tests.support.needs import GIT_SERVER, program
 
 pytestmark = pytest.mark.timeout(400)
 
 FILES = ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31"]
-GIT = ["mcp-server-git@2026.10.19"]
 SQLITE = ["--with", "mcp<2", "mcp-server-sqlite@2025.4.25"]
 
 
@@ -31,7 +30,7 @@ def test_the_git_sqlite_and_filesystem_servers(tmp_path):
     (tmp_path / ".env").write_text(f"RED={TOKEN}\nOTHER=dummy-of-blue")
     servers = {
         "files": {"command": "npx", "args": [*FILES, str(tmp_path)]},
-        "git": {"command": "uvx", "args": GIT},
+        "git": {"command": "uvx", "args": GIT_SERVER},
         "db": {"command": "uvx", "args": [*SQLITE, "--db-path", "app.db"]},
     }
     doctor = subprocess.run([*toolsift_on("user"), "doctor", "-c", configure()], capture_output=True, text=True)

@@ -8,6 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+GIT_SERVER = ["--with", "gitpython==3.2.1", "mcp-server-git@2026.10.19"]
+"""Arguments for `uvx`. GitPython 3.3 needs Git 2.52, which few systems have."""
 
 
 def missing(reason):
